@@ -1,0 +1,1 @@
+"""Samples, video frames, dataset readers, the demo generator and the audit."""

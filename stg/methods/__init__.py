@@ -1,0 +1,1 @@
+"""Adaptation operators, retrieval, prompts and reply reading."""

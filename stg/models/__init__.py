@@ -1,0 +1,1 @@
+"""Model conventions, the local engine and the endpoint back ends."""

@@ -1,0 +1,1 @@
+"""Validated settings, the result store and the runner."""
