@@ -1,0 +1,1 @@
+"""Seeded synthetic stand-ins for both benchmarks, in their real on-disk layouts."""

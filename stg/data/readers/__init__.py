@@ -1,0 +1,1 @@
+"""One reader per dataset kind. `stg.data.load` chooses among them."""
