@@ -9,7 +9,9 @@ from difflib import SequenceMatcher
 from stg.data.types import Query
 
 _LISTS = (
-    re.compile(r"^which\b.*?\bamong (.*?),? (?:starts|begins|occurs|happens|ends|and when)\b", re.I),
+    re.compile(
+        r"^which\b.*?\bamong (.*?),? (?:starts|begins|occurs|happens|ends|and when)\b", re.I
+    ),
     re.compile(r":\s*(.*?)\??$"),
     re.compile(
         r"^(?:(?:between|among|out of|of|considering) (?:the actions:? (?:of )?)?)?"
@@ -87,7 +89,9 @@ def _likeness(text: str, option: str) -> float:
         for a in pair
         for b in pair - {a}
     )
-    if opposed or any(ours[1:2] == [a] and theirs[1:2] == [b] for a, b in (("on", "off"), ("off", "on"))):
+    if opposed or any(
+        ours[1:2] == [a] and theirs[1:2] == [b] for a, b in (("on", "off"), ("off", "on"))
+    ):
         return 0
     ours, theirs = ([x for x in words if x not in _PARTICLES] for words in (ours, theirs))
     shared = [any(_same_word(word, other) for other in theirs) for word in ours]

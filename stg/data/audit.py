@@ -95,3 +95,12 @@ def _video_findings(sample: Sample) -> Iterator[tuple[str, str]]:
         yield "label past the video's end", f"{last_s:g} s of {duration_s:.1f} s"
     if any((rows > np.tile(clip.size_wh, 2) + _SLACK_PX).any() for rows in boxes):
         yield "suspect label", f"boxes leave the {clip.size_wh[0]}×{clip.size_wh[1]} frame"
+
+
+def describe_findings(findings: pd.DataFrame) -> str:
+    lines = []
+    for (task, finding), rows in findings.groupby(["task", "finding"], sort=False):
+        lines.append(f"{task}: {finding} ({rows.id.nunique()})")
+        for detail, ids in rows.groupby("detail", sort=False).id:
+            lines.append(f"  {detail}: {', '.join(ids)}".removesuffix(": "))
+    return "\n".join(lines) or "Nothing found."

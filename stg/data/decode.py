@@ -46,7 +46,9 @@ def decode_pyav(
                 raise InputError(f"{path} is damaged at {info.times_s[index]:.1f} s.")
             rgb = reformatter.reformat(frame, width, height, "rgb24", interpolation="BICUBIC")
             picture = rgb.to_ndarray().swapaxes(0, 1) if transpose else rgb.to_ndarray()
-            yield np.array(picture[:: -1 if flip_y else 1, :: -1 if flip_x else 1], np.uint8, order="C")
+            yield np.array(
+                picture[:: -1 if flip_y else 1, :: -1 if flip_x else 1], np.uint8, order="C"
+            )
 
 
 def _sparse_frames(

@@ -65,6 +65,8 @@ def _refuse_fractions(boxes: list[Box]) -> None:
 
 
 class PredictionRecord(EventRecord):
+    model_config = ConfigDict(extra="allow")
+
     time_s: Seconds | None = None
     entities: dict[Literal["person", "object", "left_hand", "right_hand"], OrderedBox | None] = {}
     action: str | None = None

@@ -1,8 +1,14 @@
-"""The base of everything that users set by name."""
+"""Settings that users give by name, in a file or on the command line."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
+import yaml
 from pydantic import BaseModel, ConfigDict
+
+from stg.data.errors import InputError
+
+_WORDS = {"true": True, "false": False, "null": None, "none": None, "~": None, "": None}
 
 
 class Settings(BaseModel):
@@ -21,3 +27,40 @@ class Settings(BaseModel):
             if isinstance(nested := getattr(self, name), Settings):
                 values[name] = {"class": type(nested).__name__, **nested.identity()}
         return values
+
+
+def parse_yaml(text: str, place: object) -> Any:
+    """Scalars other than true, false and null stay text, for the setting's own type to read.
+
+    YAML alone would turn the revision 007 into 7, and the domain `no` into false.
+    """
+
+    def convert(node: yaml.Node | None) -> Any:
+        if isinstance(node, yaml.MappingNode):
+            keys = [key.value for key, _ in node.value]
+            if twice := [key for key in keys if keys.count(key) > 1]:
+                raise InputError(f"{place}: {twice[0]} is given twice. Keep one.")
+            return {key.value: convert(value) for key, value in node.value}
+        if isinstance(node, yaml.SequenceNode):
+            return [convert(member) for member in node.value]
+        if node is None or getattr(node, "style", None):
+            return node and node.value
+        return _WORDS.get(node.value.lower(), node.value)
+
+    try:
+        return convert(yaml.compose(text, yaml.SafeLoader))
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{place} is not valid YAML: {' '.join(str(error).split())}") from error
+
+
+def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
+    values = {}
+    for assignment in assignments:
+        name, equals, text = assignment.partition("=")
+        if not equals:
+            raise InputError(f"{assignment!r} is not KEY=VALUE. Quote a value that has spaces.")
+        structured = text.lstrip().startswith(("[", "{"))
+        values[name.strip()] = (
+            parse_yaml(text, name) if structured else _WORDS.get(text.lower(), text)
+        )
+    return values

@@ -124,7 +124,7 @@ class Prediction:
     action: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Dataset:
     """One task of one dataset."""
 

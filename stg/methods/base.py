@@ -6,6 +6,8 @@ from typing import Any, ClassVar, Literal
 
 from stg.data.settings import Settings
 from stg.data.types import TASKS, Prediction, Query, Sample, Task
+from stg.methods.dialect import Dialect
+from stg.methods.replies import read_reply
 from stg.models.request import Completion, Request
 from stg.models.settings import ModelSettings
 
@@ -16,9 +18,15 @@ class Answer:
 
     prediction: Prediction | None = None
     reply: str | None = None
-    dialect: Mapping[str, Any] | None = None  # JSON: the conventions that `reply` is written in
+    dialect: Dialect | None = None  # the conventions that `reply` is written in
     # JSON for the explorer: "prompt", "frame_times_s", "gram", "usage" and the like.
     details: Mapping[str, Any] = field(default_factory=dict)
+
+    def read(self, query: Query) -> Prediction | None:
+        """The prediction, or None if the reply is unreadable."""
+        if self.prediction is None and self.reply is not None and self.dialect:
+            return read_reply(self.reply, query, self.dialect)
+        return self.prediction
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,7 @@ class Method(Settings):
     """Turns training samples into a predictor. Its fields are its settings."""
 
     tasks: ClassVar[tuple[Task, ...]] = TASKS
+    blind: ClassVar[bool] = False  # looks at no video, so it needs none and is not stored
 
     seed: int = 0
     decoder: Literal["pyav", "decord"] = "pyav"
@@ -56,6 +65,10 @@ class Method(Settings):
     def fit(self, train: Sequence[Sample]) -> Predictor:
         """Called on every run, also a cached one: leave heavy work to the first prediction."""
         raise NotImplementedError
+
+    def closer(self, factor: float) -> "Method":
+        """This method for a second look, with frames this much denser if it samples by rate."""
+        return self
 
 
 def converse(predictor: Predictor, query: Query, seed: int) -> Dialogue:

@@ -67,7 +67,9 @@ def score_samples(
     else:
         measure = measure_action if task == "tgr" else measure_entities
         table = table.join(pd.DataFrame(map(measure, samples, predictions)))
-        table.insert(2, "correct", metric_values(table, task, protocol)[HEADLINES[task]].astype(int))
+        table.insert(
+            2, "correct", metric_values(table, task, protocol)[HEADLINES[task]].astype(int)
+        )
     return table.join(describe_samples(samples))
 
 
@@ -119,7 +121,9 @@ def metric_values(
                 hits = (rounded > iou if rules.strict else rounded >= iou).astype(float)
                 values[f"{name}@{iou:g}"] = hits.mask(scores.isna()) if task == "tvg" else hits
     elif task == "tgr":
-        values = {name: per_sample[name] for name in ("action_right", "action_exact", "time_error_s")}
+        values = {
+            name: per_sample[name] for name in ("action_right", "action_exact", "time_error_s")
+        }
         for delta_s in deltas_s:
             values[f"time@{delta_s:g}s"] = on_time = per_sample.time_error_s.round(9) <= delta_s
             values[f"correct@{delta_s:g}s"] = on_time & (per_sample.action_right > 0)
@@ -133,7 +137,9 @@ def metric_values(
     return pd.DataFrame(values).astype(float)
 
 
-def summarise(per_sample: pd.DataFrame, task: Task, protocol: str) -> pd.DataFrame:
+def summarise(
+    per_sample: pd.DataFrame, task: Task, protocol: str, resample: bool = True
+) -> pd.DataFrame:
     """One row per group and metric, in percent (`time_error_s` in seconds).
 
     The groups are all samples, each domain, and the usable ones where some are not.
@@ -145,7 +151,8 @@ def summarise(per_sample: pd.DataFrame, task: Task, protocol: str) -> pd.DataFra
         groups["usable labels"] = per_sample[per_sample.usable]
     tables = []
     for name, rows in groups.items():
-        table = mean_with_interval(in_percent(metric_values(rows, task, protocol)), rows.video)
+        values = in_percent(metric_values(rows, task, protocol))
+        table = mean_with_interval(values, rows.video if resample else np.zeros(len(rows)))
         table.insert(0, "group", name)
         failures = {x: int((rows.status == x).sum()) for x in get_args(Status) if x != "ok"}
         tables.append(table.assign(**failures, task=task, protocol=protocol))

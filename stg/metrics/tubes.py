@@ -45,7 +45,9 @@ def second_bins(times_s: Floats) -> NDArray[np.int64]:
     return (np.rint(times_s * 1000).astype(np.int64) + 500) // 1000
 
 
-def _flatten(tubes: Sequence[Tube | None], sizes_wh: Floats) -> tuple[NDArray[np.int64], Floats, Floats]:
+def _flatten(
+    tubes: Sequence[Tube | None], sizes_wh: Floats
+) -> tuple[NDArray[np.int64], Floats, Floats]:
     """All tubes' rows: a key for sample and second, the time, and the box in a unit frame."""
     rows = [tube or Tube.of([], []) for tube in tubes]
     owners = np.repeat(np.arange(len(rows)), [len(tube) for tube in rows])
@@ -96,7 +98,9 @@ def binned(
     return {"tiou": ratio(both, either, np.nan), "siou": shared_iou, "viou": viou}
 
 
-def _each(score: Callable[[Sample, TubeTruth, Tube, Tube, Interval], tuple[float, float, float]]) -> Scorer:
+def _each(
+    score: Callable[[Sample, TubeTruth, Tube, Tube, Interval], tuple[float, float, float]],
+) -> Scorer:
     """A scorer from one that gives a single sample's tIoU, sIoU and vIoU."""
 
     def scorer(samples: Sequence[Sample], predictions: Sequence[Prediction]) -> Scores:
@@ -133,7 +137,9 @@ def per_frame(
 ) -> tuple[float, float, float]:
     """Box IoU summed over the frames in both half-open intervals, over the frames in either."""
     fps = sample.query.clip.fps
-    true_frames, frames = (range(*(round(x * fps) for x in span)) for span in (truth.interval, interval))
+    true_frames, frames = (
+        range(*(round(x * fps) for x in span)) for span in (truth.interval, interval)
+    )
     labelled = np.rint(true_tube.times_s * fps)
     ious = box_iou(true_tube.boxes_xyxy, tube.at(true_tube.times_s))
     inside = (labelled >= frames.start) & (labelled < frames.stop)

@@ -38,9 +38,10 @@ class Request:
 
     messages: tuple[Message, ...]
     max_new_tokens: int = 64  # of the answer
-    answer_pattern: str | None = None  # a regular expression; None leaves the answer free
+    answer_schema: Mapping[str, Any] | None = None  # JSON Schema; None leaves the answer free
     reasoning_tokens: int = 0
-    answer_cue: str = "\nAnswer: "
+    script: str = ""  # the start of the reasoning, written for a local model token by token
+    answer_cue: str = "\nAnswer:"
     choices: tuple[str, ...] = ()  # return the logit of each one's first token; generate nothing
     temperature: float = 0.0
     seed: int = 0

@@ -83,7 +83,9 @@ def generate(root: Path, seed: int, test_videos: int, train_videos: int) -> None
         return list(_film(path, DOMAINS[name], rng, ACTOR_SIDES_PX[number % 3 :] + ACTOR_SIDES_PX))
 
     counts = {"train": train_videos, "test": test_videos}
-    jobs = [(name, split, n) for name, split in product(DOMAINS, counts) for n in range(counts[split])]
+    jobs = [
+        (name, split, n) for name, split in product(DOMAINS, counts) for n in range(counts[split])
+    ]
     files: dict[Path, dict[str, Any]] = defaultdict(dict)
     with ThreadPoolExecutor(4) as pool:
         for (name, split, _), queries in zip(jobs, pool.map(film, jobs), strict=True):
@@ -110,7 +112,9 @@ def _events(rng: Generator, domain: Domain, markings: list[int]) -> list[Event]:
     return [events[index] for index in rng.permutation(len(events))]
 
 
-def _poses(rng: Generator, times_s: Floats, side_px: float, home_x: float, events: list[Event]) -> Floats:
+def _poses(
+    rng: Generator, times_s: Floats, side_px: float, home_x: float, events: list[Event]
+) -> Floats:
     """(times, 5): centre x and y, side, degrees and brightness of one actor."""
     drift = wander(rng, times_s, 4)
     room_y = SIZE_WH[1] / 2 - side_px * 0.6

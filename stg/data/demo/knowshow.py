@@ -52,7 +52,9 @@ def _film(path: Path, rng: Generator, first_person: bool) -> Iterator[Row]:
     shape, actor_wh, home_y = (HAND, (70, 85), 220) if first_person else (PERSON, (70, 160), 150)
     actors_xy = [(x, home_y) + wander(rng, TIMES_S) * (60, 14) for x in (110, 370)]
     rests_xy = np.stack([rng.permutation(4) * 105 + 80, rng.uniform(130, 235, 4)], 1)
-    objects_xy = [np.tile(rest_xy - (0, 80 * first_person), (len(TIMES_S), 1)) for rest_xy in rests_xy]
+    objects_xy = [
+        np.tile(rest_xy - (0, 80 * first_person), (len(TIMES_S), 1)) for rest_xy in rests_xy
+    ]
     lifters = [int(rest_x > SIZE_WH[0] / 2) for rest_x, _ in rests_xy[:3]]
     for index, (window, actor) in enumerate(zip(windows, lifters, strict=True)):
         near = envelope(TIMES_S, Interval(window.start_s - 0.4, window.end_s + 0.4), 0.6)[:, None]
@@ -62,7 +64,9 @@ def _film(path: Path, rng: Generator, first_person: bool) -> Iterator[Row]:
 
     shirts = [(230, 130, 40), (150, 70, 190)][:: rng.choice([-1, 1])]
     colours = [(235, 185, 150)] * 2 if first_person else shirts
-    cast = [(sprite(rng, *shape, c), xy, actor_wh) for c, xy in zip(colours, actors_xy, strict=True)]
+    cast = [
+        (sprite(rng, *shape, c), xy, actor_wh) for c, xy in zip(colours, actors_xy, strict=True)
+    ]
     for name, xy in zip(names, objects_xy, strict=True):
         cast.append((sprite(rng, *OBJECTS[name][0], OBJECTS[name][1]), xy, (46, 46)))
     tones = ((95, 60, 35), (165, 120, 75)) if first_person else ((130, 130, 120), (215, 210, 195))

@@ -53,7 +53,9 @@ def read_vidstg(path: Path, task: Task, videos: Path | None) -> Dataset:
             for key, form in (("captions", "declarative"), ("questions", "interrogative")):
                 for index, entry in enumerate(record[key]):
                     boxes = {
-                        (frame - origin) / fps: [x["bbox"][k] for k in ("xmin", "ymin", "xmax", "ymax")]
+                        (frame - origin) / fps: [
+                            x["bbox"][k] for k in ("xmin", "ymin", "xmax", "ymax")
+                        ]
                         for frame in (event if vid in vidor else ())
                         for x in trajectories(vid)[frame]
                         if x["tid"] == entry["target_id"]
@@ -78,7 +80,9 @@ def read_hcstvg(path: Path, task: Task, videos: Path | None) -> Dataset:
             times_s = (entry["st_frame"] - 1 + np.arange(len(xywh))) / fps  # frames count from 1
             tube = Tube(times_s, np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]]))
             truth = TubeTruth(Interval(times_s[0], times_s[-1] + 1 / fps), tube)
-            samples.append(_sample(name, task, entry.get("English") or entry["caption"], clip, truth))
+            samples.append(
+                _sample(name, task, entry.get("English") or entry["caption"], clip, truth)
+            )
     return _dataset("hcstvg", path, task, samples)
 
 

@@ -1,0 +1,1 @@
+"""Benchmarks, their stock baselines, and the random checkpoints that they and the tests use."""

@@ -1,0 +1,3 @@
+from stg.cli import main
+
+main()

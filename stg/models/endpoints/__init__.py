@@ -1,0 +1,1 @@
+"""Back ends that answer over HTTP, each through its maker's SDK."""

@@ -1,0 +1,1 @@
+"""The local transformers engine. Importing any module here imports torch."""
