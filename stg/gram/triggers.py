@@ -20,4 +20,4 @@ def ends_sentence(step: str) -> bool:
 
 def continues_number(text: str, next_text: str) -> bool:
     """A point before a digit is a decimal point, as in 5.1s, which only the next token shows."""
-    return text.endswith(".") and next_text[:1].isdigit()
+    return bool(re.search(r"[\d\s]\.\Z", text)) and next_text[:1].isdigit()

@@ -44,7 +44,7 @@ def _describe(value: Any, seen: set[int]) -> Iterator[Any]:
         module = value if isinstance(value, ModuleType) else sys.modules.get(value.__module__)
         name, file = getattr(module, "__name__", ""), getattr(module, "__file__", None) or ""
         if name.startswith("stg."):
-            yield _our_code(name)
+            yield module_digest(name)
         elif file.startswith(_INSTALLED) or name in sys.builtin_module_names:
             yield value.__name__
         elif isinstance(value, ModuleType):
@@ -83,7 +83,7 @@ def _code_objects(code: CodeType) -> Iterator[CodeType]:
 
 
 @cache
-def _our_code(root: str) -> str:
+def module_digest(root: str) -> str:
     """A module of ours and the deciding ones that it imports, apart from comments and layout."""
     found, waiting = {}, [root]
     while waiting:

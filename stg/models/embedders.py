@@ -45,7 +45,8 @@ def _sentence_model(model: str) -> Any:
 class Backbone:
     """A vision transformer with square patches, such as DINOv2."""
 
-    def __init__(self, model: str, device: str = "auto") -> None:
+    def __init__(self, model: str, device: str = "auto", depth: int | None = None) -> None:
+        self._depth = depth  # layers to run
         self._name, self._device, self.revision = model, device, revision_of(model)
         patch_px = read_json(config_path(model)).get("patch_size")
         if not isinstance(patch_px, int):
@@ -56,7 +57,7 @@ class Backbone:
         """For each picture (all of one size): its class token, and patches (rows, columns, size)."""
         import torch
 
-        model, mean, std = _vision_model(self._name, self._device)
+        model, mean, std = _vision_model(self._name, self._device, self._depth)
         budget, stream = _PIXELS_PER_CALL["cpu" if mean.is_cpu else "other"], iter(pictures)
         for first in stream:
             height, width, _ = first.shape
@@ -69,7 +70,7 @@ class Backbone:
 
 
 @cache
-def _vision_model(name: str, device_name: str) -> tuple[Any, Any, Any]:
+def _vision_model(name: str, device_name: str, depth: int | None) -> tuple[Any, Any, Any]:
     import torch
     from transformers import AutoModel
 
@@ -79,4 +80,6 @@ def _vision_model(name: str, device_name: str) -> tuple[Any, Any, Any]:
     folder, device = checkpoint_folder(name), choose_device(device_name)
     scaling = read_json(folder / "preprocessor_config.json")
     mean, std = (torch.tensor(scaling[key], device=device) for key in ("image_mean", "image_std"))
-    return for_inference(AutoModel.from_pretrained(folder, dtype=torch.float32), device), mean, std
+    layers = read_json(folder / "config.json")["num_hidden_layers"]
+    model = AutoModel.from_pretrained(folder, dtype=torch.float32, num_hidden_layers=min(layers, depth or layers))
+    return for_inference(model, device), mean, std

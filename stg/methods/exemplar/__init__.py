@@ -1,0 +1,1 @@
+"""`exemplar`: few-shot grounding on frozen dense features, fitted in closed form."""
