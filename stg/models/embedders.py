@@ -81,5 +81,7 @@ def _vision_model(name: str, device_name: str, depth: int | None) -> tuple[Any, 
     scaling = read_json(folder / "preprocessor_config.json")
     mean, std = (torch.tensor(scaling[key], device=device) for key in ("image_mean", "image_std"))
     layers = read_json(folder / "config.json")["num_hidden_layers"]
-    model = AutoModel.from_pretrained(folder, dtype=torch.float32, num_hidden_layers=min(layers, depth or layers))
+    model = AutoModel.from_pretrained(
+        folder, dtype=torch.float32, num_hidden_layers=min(layers, depth or layers)
+    )
     return for_inference(model, device), mean, std

@@ -39,7 +39,9 @@ def _region(box_xyxy: Floats, context: float) -> Floats:
     return around(centres(box_xyxy), side)
 
 
-def extent_lesson(eyes: Eyes, pictures: Sequence[Image.Image], boxes_xyxy: Floats) -> dict[str, np.ndarray]:
+def extent_lesson(
+    eyes: Eyes, pictures: Sequence[Image.Image], boxes_xyxy: Floats
+) -> dict[str, np.ndarray]:
     """Shifted, rescaled and turned crops of one example, with the true box in each."""
     rng, lesson = np.random.default_rng(0), {}
     for stage, (context, error, count) in enumerate(_STAGES):
@@ -57,7 +59,9 @@ def extent_lesson(eyes: Eyes, pictures: Sequence[Image.Image], boxes_xyxy: Float
 
 
 class Fitter:
-    def __init__(self, eyes: Eyes, lessons: Sequence[dict[str, np.ndarray]], weights: Floats) -> None:
+    def __init__(
+        self, eyes: Eyes, lessons: Sequence[dict[str, np.ndarray]], weights: Floats
+    ) -> None:
         self._eyes = eyes
         self._stages = [
             fit_ridge(
@@ -72,13 +76,25 @@ class Fitter:
     def __call__(self, pictures: Iterable[Image.Image], boxes_xyxy: Floats) -> Floats:
         stream, chunks = iter(pictures), []
         for start in range(0, len(boxes_xyxy), _FRAMES_PER_CHUNK):
-            chunk, boxes = list(islice(stream, _FRAMES_PER_CHUNK)), boxes_xyxy[start : start + _FRAMES_PER_CHUNK]
+            chunk, boxes = (
+                list(islice(stream, _FRAMES_PER_CHUNK)),
+                boxes_xyxy[start : start + _FRAMES_PER_CHUNK],
+            )
             for stage, views in _PASSES:
                 regions = _region(boxes, _STAGES[stage][0])
-                crops = [crop(x, region, self._eyes.crop_px) for x, region in zip(chunk, regions, strict=True)]
-                features = self._eyes.crop_features([_view(x, view) for view in views for x in crops])
+                crops = [
+                    crop(x, region, self._eyes.crop_px)
+                    for x, region in zip(chunk, regions, strict=True)
+                ]
+                features = self._eyes.crop_features(
+                    [_view(x, view) for view in views for x in crops]
+                )
                 guesses = np.split(self._stages[stage](features), len(views))
-                within = np.mean([_view_boxes(x, v, undo=True) for x, v in zip(guesses, views, strict=True)], 0)
-                boxes = np.tile(regions[:, :2], 2) + np.clip(within, -0.2, 1.2) * sides(regions)[:, :1]
+                within = np.mean(
+                    [_view_boxes(x, v, undo=True) for x, v in zip(guesses, views, strict=True)], 0
+                )
+                boxes = (
+                    np.tile(regions[:, :2], 2) + np.clip(within, -0.2, 1.2) * sides(regions)[:, :1]
+                )
             chunks.append(boxes)
         return np.concatenate(chunks)

@@ -47,7 +47,9 @@ class Eyes:
 
     def patches(self, clip: Clip, times_s: Floats) -> Iterator[Vectors]:
         """(rows, columns, size) of unit length for each frame. Long videos go chunk by chunk."""
-        size_wh = fit_size(clip.size_wh, min(self.long_side, max(clip.size_wh)), self._frames.patch_px)
+        size_wh = fit_size(
+            clip.size_wh, min(self.long_side, max(clip.size_wh)), self._frames.patch_px
+        )
         source = digest(self.key, file_digest(clip.path), size_wh)
         for start in range(0, len(times_s), _FRAMES_PER_CHUNK):
             chunk_s = times_s[start : start + _FRAMES_PER_CHUNK]
@@ -72,7 +74,9 @@ def crop(picture: Image.Image, region_xyxy: Floats, side_px: int) -> Picture:
     outer = np.concatenate([np.floor(region_xyxy[:2]), np.ceil(region_xyxy[2:])])
     x0, y0, x1, y1 = (region_xyxy - np.tile(outer[:2], 2)).tolist()
     region = picture.crop(tuple(outer.tolist()))
-    return np.asarray(region.resize((side_px, side_px), Image.Resampling.BILINEAR, (x0, y0, x1, y1)))
+    return np.asarray(
+        region.resize((side_px, side_px), Image.Resampling.BILINEAR, (x0, y0, x1, y1))
+    )
 
 
 def unit(vectors: Vectors) -> Vectors:

@@ -31,7 +31,9 @@ def target_tube(sample: Sample) -> Tube:
     return truth.tube or Tube.of(truth.interval, [[0, 0, *sample.query.clip.size_wh]] * 2)
 
 
-def _cached(kind: str, sample: Sample, eyes: Eyes, learn: Callable[[], Lesson], *settings: float) -> Lesson:
+def _cached(
+    kind: str, sample: Sample, eyes: Eyes, learn: Callable[[], Lesson], *settings: float
+) -> Lesson:
     cache = feature_cache()
     key = digest(module_digest(__name__), kind, eyes.key, sample.query.clip, sample.truth, settings)
     if (stored := cache.get(key)) is not None:
@@ -46,7 +48,9 @@ def _cached(kind: str, sample: Sample, eyes: Eyes, learn: Callable[[], Lesson], 
 def _labelled(sample: Sample) -> tuple[Floats, Floats]:
     tube = target_tube(sample)
     times_s = np.unique(tube.times_s)
-    times_s = times_s[np.unique(np.linspace(0, len(times_s) - 1, _LABELLED_FRAMES).round().astype(int))]
+    times_s = times_s[
+        np.unique(np.linspace(0, len(times_s) - 1, _LABELLED_FRAMES).round().astype(int))
+    ]
     return times_s, tube.at(times_s)
 
 
@@ -74,7 +78,9 @@ def when_lesson(sample: Sample, eyes: Eyes, fps: float, motion_fps: float) -> Le
         clip, (start_s, end_s) = sample.query.clip, cast(TubeTruth, sample.truth).interval
         window = Interval(max(0, start_s - _CONTEXT_S), end_s + _CONTEXT_S)
         seen_s, times_s = (frame_times(clip, fps=rate, window=window) for rate in (fps, motion_fps))
-        sightings = Spotter([where_lesson(sample, eyes)], np.ones(1)).look(eyes.patches(clip, seen_s))
+        sightings = Spotter([where_lesson(sample, eyes)], np.ones(1)).look(
+            eyes.patches(clip, seen_s)
+        )
         labels = rescale(target_tube(sample).at(seen_s), clip.size_wh, (1, 1))
         near = (seen_s > start_s - 1 / fps) & (seen_s < end_s + 1 / fps)
         pull = _ANCHOR * box_iou(sightings.boxes_xyxy, labels[:, None]) * near[:, None]

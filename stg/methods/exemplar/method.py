@@ -50,7 +50,11 @@ class Exemplar(Retrieving):
         return super().identity() | models
 
     def closer(self, factor: float) -> Self:
-        return super().closer(factor).model_copy(update={"fps": min(self.motion_fps, self.fps * factor)})
+        return (
+            super()
+            .closer(factor)
+            .model_copy(update={"fps": min(self.motion_fps, self.fps * factor)})
+        )
 
     def fit(self, train: Sequence[Sample]) -> Predictor:
         retrieve = Retriever(self, train)
@@ -62,7 +66,9 @@ class Exemplar(Retrieving):
         if query.task != "tvg":
             examples = [sample for sample in examples if cast(TubeTruth, sample.truth).tube]
             if not examples:
-                raise InputError("exemplar needs examples with boxes, and the retrieved ones have none.")
+                raise InputError(
+                    "exemplar needs examples with boxes, and the retrieved ones have none."
+                )
         vectors = embed_texts(self.text_embedder, [query.text, *(x.query.text for x in examples)])
         likeness = (vectors[1:] @ vectors[0]).astype(float)
         weights = np.exp((likeness - likeness.max()) / _TEXT_SOFTNESS)
@@ -73,7 +79,9 @@ class Exemplar(Retrieving):
         clip, (examples, weights) = query.clip, self._weighted(query, retrieve(query))
         seen_s = frame_times(clip, count=self.frames, fps=self.fps, window=query.window)
         details = {"frame_times_s": seen_s.round(3).tolist()}
-        sightings = Spotter([where_lesson(x, eyes) for x in examples], weights).look(eyes.patches(clip, seen_s))
+        sightings = Spotter([where_lesson(x, eyes) for x in examples], weights).look(
+            eyes.patches(clip, seen_s)
+        )
         tracks = list(distinct_tracks(seen_s, sightings.boxes_xyxy, sightings.scores, _TRACKS))
         found = self._find(eyes, query, examples, weights, seen_s, sightings, tracks)
         if found is None:
@@ -84,7 +92,10 @@ class Exemplar(Retrieving):
 
         shown_s = frame_times(clip, window=interval)
         inside_s = seen_s[(seen_s >= shown_s[0]) & (seen_s <= shown_s[-1])]
-        times_s = np.union1d(inside_s, shown_s[[min(1, len(shown_s) - 1) * (shown_s[0] < interval.start_s - 1e-3), -1]])
+        times_s = np.union1d(
+            inside_s,
+            shown_s[[min(1, len(shown_s) - 1) * (shown_s[0] < interval.start_s - 1e-3), -1]],
+        )
         coarse = Tube(seen_s, sightings.boxes_xyxy[np.arange(len(seen_s)), track]).at(times_s)
         fitter = Fitter(eyes, [box_lesson(sample, eyes) for sample in examples], weights)
         boxes = fitter(eyes.pictures(clip, times_s), rescale(coarse, (1, 1), clip.size_wh))
@@ -106,8 +117,14 @@ class Exemplar(Retrieving):
         presence = [sightings.scores[np.arange(len(seen_s)), track] for track in tracks]
         if query.window:
             return tracks[0], query.window
-        lessons = [when_lesson(x, eyes, self.fps, self.motion_fps) for x in examples] if self.timing == "action" else []
-        telling = [i for i, x in enumerate(lessons) if 1 - x["inside"].mean() >= _LEAST_OUTSIDE_SHARE]
+        lessons = (
+            [when_lesson(x, eyes, self.fps, self.motion_fps) for x in examples]
+            if self.timing == "action"
+            else []
+        )
+        telling = [
+            i for i, x in enumerate(lessons) if 1 - x["inside"].mean() >= _LEAST_OUTSIDE_SHARE
+        ]
         if not telling:  # the examples show a thing, not an action
             run, gain = best_run(presence[0] - _VISIBLE_SCORE)
             return (tracks[0], run_interval(seen_s, run, clip.duration_s)) if gain > 0 else None
@@ -116,10 +133,16 @@ class Exemplar(Retrieving):
         times_s, best, found = frame_times(clip, fps=self.motion_fps), 0.0, None
         described = describe_tracks(clip, seen_s, sightings, tracks, times_s, self.decoder)
         for track, scores, cues in zip(tracks, presence, described, strict=True):
-            moments = np.where(np.interp(times_s, seen_s, scores) > _VISIBLE_SCORE / 2, timer(cues), -1)
+            moments = np.where(
+                np.interp(times_s, seen_s, scores) > _VISIBLE_SCORE / 2, timer(cues), -1
+            )
             run, _ = best_run(moments - max(0, 0.35 * np.quantile(moments, 0.97)))
             # A look-alike that acts must lose to the target that acts.
-            merit = moments[run].sum() / np.sqrt(run.stop - run.start) * max(0, scores.mean()) ** _LIKENESS_POWER
+            merit = (
+                moments[run].sum()
+                / np.sqrt(run.stop - run.start)
+                * max(0, scores.mean()) ** _LIKENESS_POWER
+            )
             if merit > best:
                 best, found = merit, (track, run_interval(times_s, run, clip.duration_s))
         return found

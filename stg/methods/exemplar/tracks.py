@@ -20,7 +20,9 @@ def best_track(times_s: Floats, boxes_xyxy: Floats, scores: Floats) -> NDArray[n
     moves /= np.maximum(sizes[1:, :, None], sizes[:-1, None])
     moves += np.abs(np.log(sizes[1:, :, None] / sizes[:-1, None]))
     gaps_s = np.diff(times_s)[:, None, None]
-    costs = np.minimum(_COST_PER_SIZE * moves / gaps_s**2, _MOST_COST / np.maximum(1, 4 * gaps_s**2))
+    costs = np.minimum(
+        _COST_PER_SIZE * moves / gaps_s**2, _MOST_COST / np.maximum(1, 4 * gaps_s**2)
+    )
     totals, origins = scores[0], []
     for cost, score in zip(costs, scores[1:], strict=True):
         options = totals - cost
@@ -32,7 +34,9 @@ def best_track(times_s: Floats, boxes_xyxy: Floats, scores: Floats) -> NDArray[n
     return np.array(path[::-1])
 
 
-def distinct_tracks(times_s: Floats, boxes_xyxy: Floats, scores: Floats, count: int) -> Iterator[NDArray[np.intp]]:
+def distinct_tracks(
+    times_s: Floats, boxes_xyxy: Floats, scores: Floats, count: int
+) -> Iterator[NDArray[np.intp]]:
     scores = scores.copy()
     for _ in range(count):
         yield (track := best_track(times_s, boxes_xyxy, scores))

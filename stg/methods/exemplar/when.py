@@ -20,7 +20,12 @@ _LOOKS_WEIGHT, _PENALTY = 1.0, 0.02
 
 
 def describe_tracks(
-    clip: Clip, seen_s: Floats, sightings: Sightings, tracks: Sequence[np.ndarray], times_s: Floats, decoder: Decoder
+    clip: Clip,
+    seen_s: Floats,
+    sightings: Sightings,
+    tracks: Sequence[np.ndarray],
+    times_s: Floats,
+    decoder: Decoder,
 ) -> list[dict[str, np.ndarray]]:
     """For each track, its "motion" and "looks" at each of the denser `times_s`.
 
@@ -28,14 +33,18 @@ def describe_tracks(
     not which one it is.
     """
     size_wh, frames = fit_size(clip.size_wh, _PICTURE_PX), np.arange(len(seen_s))
-    boxes = np.stack([Tube(seen_s, sightings.boxes_xyxy[frames, x]).at(times_s) for x in tracks]) * np.tile(size_wh, 2)
+    boxes = np.stack(
+        [Tube(seen_s, sightings.boxes_xyxy[frames, x]).at(times_s) for x in tracks]
+    ) * np.tile(size_wh, 2)
     steady_wh = median_filter(sides(boxes), (1, _STEADY_FRAMES, 1), mode="mirror")
     regions = around(centres(boxes), np.maximum(steady_wh * _CONTEXT, 4))
     # (tracks, times, 3 frames in the same region, side, side, colours)
     crops, recent = [], list[Image.Image]()
     for t, picture in enumerate(map(Image.fromarray, read_frames(clip, times_s, size_wh, decoder))):
         recent = [*(recent or [picture] * 2)[-2:], picture]
-        crops.append([_pixel_cues([crop(x, region, _CROP_PX) for x in recent]) for region in regions[:, t]])
+        crops.append(
+            [_pixel_cues([crop(x, region, _CROP_PX) for x in recent]) for region in regions[:, t]]
+        )
     described = []
     for index, track in enumerate(tracks):
         changes, colours = np.split(np.array([row[index] for row in crops]), [_CHANGES], 1)
@@ -47,11 +56,17 @@ def describe_tracks(
 
         scale = np.sqrt(area(regions[index]))[:, None]
         gaps_s = np.maximum(np.diff(times_s, prepend=times_s[0] - 1), 1e-3)[:, None]
-        speed = np.abs(np.diff(centres(boxes[index]), axis=0, prepend=centres(boxes[index, :1]))) / scale / gaps_s
+        speed = (
+            np.abs(np.diff(centres(boxes[index]), axis=0, prepend=centres(boxes[index, :1])))
+            / scale
+            / gaps_s
+        )
         shape = np.log(np.hstack([sides(boxes[index]) + 1, along(sightings.masses) + 1e-5]))
         motion = np.hstack([changes, colours, np.log1p(2 * speed), shape, along(sightings.scores)])
         looks = along(sightings.looks)
-        described.append({"motion": motion - np.median(motion, 0), "looks": looks - np.median(looks, 0)})
+        described.append(
+            {"motion": motion - np.median(motion, 0), "looks": looks - np.median(looks, 0)}
+        )
     return described
 
 
@@ -82,7 +97,9 @@ class Timer:
     """Scores each moment of a track: about 1 during the event, and -1 outside it."""
 
     def __init__(self, lessons: Sequence[dict[str, np.ndarray]], weights: Floats) -> None:
-        motion, looks, inside = (np.concatenate([x[key] for x in lessons]) for key in ("motion", "looks", "inside"))
+        motion, looks, inside = (
+            np.concatenate([x[key] for x in lessons]) for key in ("motion", "looks", "inside")
+        )
         self._motion_scale = np.sqrt((motion**2).mean(0)) + 0.02
         self._looks_scale = np.sqrt((looks.astype(float) ** 2).sum(1).mean()) / _LOOKS_WEIGHT + 1e-6
         shares = [

@@ -28,7 +28,9 @@ def patch_lesson(grids: Iterable[Vectors], unit_boxes: Floats) -> dict[str, np.n
     _, rows, columns, size = stacked.shape
     boxes = rescale(unit_boxes, (1, 1), (columns, rows))
     wide, tall = (
-        np.clip(np.minimum(boxes[:, [axis + 2]], cells + 1) - np.maximum(boxes[:, [axis]], cells), 0, 1)
+        np.clip(
+            np.minimum(boxes[:, [axis + 2]], cells + 1) - np.maximum(boxes[:, [axis]], cells), 0, 1
+        )
         for axis, cells in enumerate((np.arange(columns), np.arange(rows)))
     )
     cover = tall[:, :, None] * wide[:, None]
@@ -57,7 +59,9 @@ class Spotter:
         shares = []
         for lesson, weight in zip(lessons, weights, strict=True):
             inside = lesson["cover"] > 0
-            share = np.where(inside, _TARGET_SHARE / max(1, inside.sum()), 1 / max(1, (~inside).sum()))
+            share = np.where(
+                inside, _TARGET_SHARE / max(1, inside.sum()), 1 / max(1, (~inside).sum())
+            )
             shares.append(weight * share)
         patches, cover = (np.concatenate([x[key] for x in lessons]) for key in ("patches", "cover"))
         self._score = fit_ridge(patches.astype(np.float32), cover, np.concatenate(shares), _PENALTY)
@@ -86,8 +90,16 @@ class Spotter:
             joint = area(boxes[shortlist]) + area(boxes[chosen[-1]])
             shortlist = shortlist[shared * joint / (1 + shared) < 3 * _MOST_OVERLAP * smaller]
         size_index, y, x = np.unravel_index(chosen, (len(inner[0]), 2 * rows, 2 * columns))
-        focus = inner[0][size_index, y][:, :, None] * inner[1][size_index, :, x][:, None] * (heat + 1e-3)
-        looks = focus.reshape(CANDIDATES, -1) @ grid.reshape(rows * columns, -1) / focus.sum((1, 2))[:, None]
+        focus = (
+            inner[0][size_index, y][:, :, None]
+            * inner[1][size_index, :, x][:, None]
+            * (heat + 1e-3)
+        )
+        looks = (
+            focus.reshape(CANDIDATES, -1)
+            @ grid.reshape(rows * columns, -1)
+            / focus.sum((1, 2))[:, None]
+        )
         unit_boxes = rescale(boxes[chosen], (columns, rows), (1, 1))
         return confine(unit_boxes, (1, 1)), scores[chosen], both[chosen] * area(unit_boxes), looks
 
@@ -103,8 +115,12 @@ def _box_filters(rows: int, columns: int, usual_w: float, usual_h: float) -> tup
     def filters(factor: float) -> tuple[Vectors, Vectors]:
         wide, tall = (
             np.clip(
-                np.minimum(at[:, None] + side / 2, cells + 1) - np.maximum(at[:, None] - side / 2, cells), 0, 1
-            ) / side
+                np.minimum(at[:, None] + side / 2, cells + 1)
+                - np.maximum(at[:, None] - side / 2, cells),
+                0,
+                1,
+            )
+            / side
             for at, cells, side in (
                 (xs, np.arange(columns), factor * sizes_wh[:, :1, None]),
                 (ys, np.arange(rows), factor * sizes_wh[:, 1:, None]),
@@ -112,7 +128,9 @@ def _box_filters(rows: int, columns: int, usual_w: float, usual_h: float) -> tup
         )
         return tall.astype(np.float32), wide.astype(np.float32).swapaxes(1, 2)
 
-    middles, extents = np.broadcast_arrays(np.stack(np.meshgrid(xs, ys), -1), sizes_wh[:, None, None])
+    middles, extents = np.broadcast_arrays(
+        np.stack(np.meshgrid(xs, ys), -1), sizes_wh[:, None, None]
+    )
     boxes = around(middles, extents).reshape(-1, 4)
     doubt = _SIZE_DOUBT * (np.log2(sides(boxes) / (usual_w, usual_h)) ** 2).sum(1)
     return boxes, doubt.astype(np.float32), filters(1), filters(_SURROUND)
