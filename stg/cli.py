@@ -31,14 +31,15 @@ Model = Annotated[
 ]
 Shots = Annotated[int | None, typer.Option(help="Examples for each query")]
 Set = Annotated[list[str] | None, typer.Option("--set", help="KEY=VALUE; may be repeated")]
+Sets = Annotated[str, typer.Option(help="Several KEY=VALUE, separated by spaces")]
 Profile = Annotated[str, typer.Option(help="A name in params/profiles, or a YAML file")]
 
 
-def _settings(assignments: list[str] | None, **options: Any) -> dict[str, Any]:
-    from stg.data.settings import parse_assignments
+def _settings(assignments: list[str] | None, line: str = "", **options: Any) -> dict[str, Any]:
+    from stg.data.settings import parse_assignments, split_assignments
 
     return {k: v for k, v in options.items() if v is not None} | parse_assignments(
-        assignments or []
+        [*split_assignments(line), *(assignments or [])]
     )
 
 
@@ -57,7 +58,7 @@ def run(
     model: Model = None,
     shots: Shots = None,
     limit: Annotated[
-        int | None, typer.Option(help="Queries, taken from each domain in turn")
+        int | None, typer.Option(help="Queries, taken from each domain and video in turn")
     ] = None,
     protocol: Protocol = None,
     shuffle_options: Annotated[
@@ -177,7 +178,7 @@ def annotate(
 
 
 @app.command()
-def data(root: Annotated[Path, typer.Option()] = Path("data")) -> None:
+def data(root: Annotated[Path, typer.Option(envvar="STG_DATA")] = Path("data")) -> None:
     """Fetch the public parts of both benchmarks, and say what else is needed."""
     from stg.data.fetch import fetch
 
@@ -185,19 +186,21 @@ def data(root: Annotated[Path, typer.Option()] = Path("data")) -> None:
 
 
 @app.command()
-def notebook(name: str, profile: Profile = "quick", assignments: Set = None) -> None:
+def notebook(
+    name: str, profile: Profile = "quick", assignments: Set = None, sets: Sets = ""
+) -> None:
     """Run one experiment's notebook. With --set, its figures go to a folder under runs/."""
     from stg.experiments.notebooks import run_notebook
 
-    print(f"Figures are in {run_notebook(name, profile, _settings(assignments))}")
+    print(f"Figures are in {run_notebook(name, profile, _settings(assignments, sets))}")
 
 
 @app.command()
-def reproduce(profile: Profile = "quick", assignments: Set = None) -> None:
+def reproduce(profile: Profile = "quick", assignments: Set = None, sets: Sets = "") -> None:
     """Run every experiment's notebook, and write the figures and a report."""
     from stg.experiments.notebooks import reproduce
 
-    print(f"The report is {reproduce(profile, _settings(assignments))}")
+    print(f"The report is {reproduce(profile, _settings(assignments, sets))}")
 
 
 def main() -> None:

@@ -32,7 +32,7 @@ def decode_pyav(
     reformatter = VideoReformatter()
     with open_video(path) as container:
         stream = container.streams.video[0]
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         if info.counted:
             wanted = frame_indices
             frames = enumerate(container.decode(stream))

@@ -1,7 +1,7 @@
 """From a `KIND:PATH` name to a dataset, and the parts of it that a run uses."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -54,12 +54,16 @@ def load_dataset(spec: str, task: str, videos: Path | str | None = None) -> Data
 
 
 def spread(samples: Sequence[Sample], limit: int | None) -> list[Sample]:
-    """The first `limit` samples, taken from each domain in turn, in their original order."""
-    by_domain = defaultdict(list)
+    """`limit` samples, taken from each domain and video in turn, in their original order."""
+    groups = defaultdict[str, defaultdict[str, list[int]]](lambda: defaultdict(list))
     for index, sample in enumerate(samples):
-        by_domain[sample.query.domain].append(index)
-    turns = [index for index in chain(*zip_longest(*by_domain.values())) if index is not None]
+        groups[sample.query.domain][sample.video_id].append(index)
+    turns = _in_turn(_in_turn(videos.values()) for videos in groups.values())
     return [samples[index] for index in sorted(turns[:limit])]
+
+
+def _in_turn(lists: Iterable[list[int]]) -> list[int]:
+    return [index for index in chain(*zip_longest(*lists)) if index is not None]
 
 
 def folds(dataset: Dataset, asked: Sequence[Sample]) -> Iterator[tuple[list[Sample], list[Sample]]]:

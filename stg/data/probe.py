@@ -71,7 +71,7 @@ def _probe(path: Path, _version: tuple[int, ...]) -> VideoInfo:
         if not container.streams.video:
             raise InputError(f"{path} has no video stream.")
         stream = container.streams.video[0]
-        if max(stream.width, stream.height) > MAX_SIDE_PX:
+        if max(stream.codec_context.width, stream.codec_context.height) > MAX_SIDE_PX:
             raise InputError(f"{path} has a side over {MAX_SIDE_PX} pixels. Scale it down.")
         first = next(container.decode(stream), None)
         if first is None:

@@ -1,5 +1,6 @@
 """Settings that users give by name, in a file or on the command line."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -51,6 +52,12 @@ def parse_yaml(text: str, place: object) -> Any:
         return convert(yaml.compose(text, yaml.SafeLoader))
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{place} is not valid YAML: {' '.join(str(error).split())}") from error
+
+
+def split_assignments(line: str) -> list[str]:
+    """Splits before each `name=`, so a list or a path may hold spaces, with or without quotes."""
+    parts = re.split(r"\s+(?=[A-Za-z_][\w.]*=)", line.strip())
+    return [re.sub(r"""^([^=]*)=(["'])(.*)\2$""", r"\1=\3", x) for x in parts if x]
 
 
 def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:

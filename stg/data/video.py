@@ -119,11 +119,12 @@ def write_mp4(path: Path, frames: Iterable[tuple[float, Picture]], fps: float) -
         # One thread, so that the bytes do not depend on the machine.
         options = {"preset": "veryfast", "crf": "20", "threads": "1"}
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
-        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", tick_s
+        codec = stream.codec_context
+        codec.pix_fmt, codec.time_base = "yuv420p", tick_s
         for index, (time_s, picture) in enumerate(frames):
             height, width = (side // 2 * 2 for side in picture.shape[:2])
             if index == 0:
-                stream.width, stream.height = width, height
+                codec.width, codec.height = width, height
             frame = av.VideoFrame.from_ndarray(picture[:height, :width], "rgb24")
             frame.pts, frame.time_base = round(time_s * 90_000), tick_s
             frame.duration = round(90_000 / fps)

@@ -1,6 +1,6 @@
 """Methods made of methods: `zoom` looks twice, and `compose` joins a when with a where."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self, cast
 
@@ -10,6 +10,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, SerializeAsAny, model_vali
 from stg.data.errors import SetupError
 from stg.data.types import Interval, Prediction, Query, Sample, Task, Tube, TubeTruth
 from stg.methods.base import Answer, Dialogue, Method, Predictor, converse
+from stg.methods.registry import make_method, method_class
 from stg.models.hub import revision_of
 
 
@@ -24,8 +25,6 @@ class Composite(Method):
     @model_validator(mode="before")
     @classmethod
     def _make_parts(cls, values: dict[str, Any]) -> dict[str, Any]:
-        from stg.methods.registry import make_method, method_class  # it lists these classes too
-
         shared = {
             k: v for k, v in values.items() if k not in cls.model_fields or k in Method.model_fields
         }
@@ -44,6 +43,25 @@ class Composite(Method):
 
     def closer(self, factor: float) -> Self:
         return self.model_copy(update={x: getattr(self, x).closer(factor) for x in self.parts})
+
+
+def leaves(method: Method) -> list[Method]:
+    """The methods that this one is built from, or else itself."""
+    if not isinstance(method, Composite):
+        return [method]
+    return [leaf for part in method.parts for leaf in leaves(getattr(method, part))]
+
+
+def with_settings(
+    method: Method, settings: Mapping[str, Any], kind: type = Method, keep: bool = False
+) -> Method:
+    """Gives each leaf of this kind the settings that it has. With `keep`, its own ones win."""
+    if isinstance(method, Composite):
+        parts = {x: with_settings(getattr(method, x), settings, kind, keep) for x in method.parts}
+        return method.model_copy(update=parts)
+    free = type(method).model_fields.keys() - (method.model_fields_set if keep else set())
+    taken = {k: v for k, v in settings.items() if k in free and isinstance(method, kind)}
+    return make_method(method, **taken)
 
 
 def _require(method: Method, task: Task, role: str) -> None:

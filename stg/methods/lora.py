@@ -11,6 +11,7 @@ from pydantic import PositiveFloat, PositiveInt
 from stg.data.cache import cache_dir
 from stg.data.digest import digest
 from stg.data.errors import SetupError
+from stg.data.load import spread
 from stg.data.types import Query, Sample
 from stg.methods.base import Dialogue, Predictor, converse
 from stg.methods.fingerprint import fingerprint
@@ -24,6 +25,7 @@ class Lora(Prompt):
     rank: PositiveInt = 8
     epochs: PositiveInt = 3
     learning_rate: PositiveFloat = 2e-4
+    max_lessons: PositiveInt | None = None  # training samples of each domain; by default all
 
     def fit(self, train: Sequence[Sample]) -> Predictor:
         if describe(self.model_settings()).family is None:
@@ -32,7 +34,8 @@ class Lora(Prompt):
         retrieve = Retriever(self, usable)
 
         def lessons(domain: str) -> list[Sample]:
-            return [sample for sample in usable if sample.query.domain == domain] or usable
+            ours = [sample for sample in usable if sample.query.domain == domain]
+            return spread(ours or usable, self.max_lessons)
 
         @cache
         def adapted(domain: str) -> Predictor:

@@ -1,7 +1,9 @@
 """Finds a checkpoint, by hub id or folder, and names its exact revision. No torch is imported."""
 
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from stg.data.digest import digest, file_digest
 from stg.data.errors import SetupError
@@ -33,15 +35,35 @@ def config_path(model: str, revision: str | None = None) -> Path:
         raise _unavailable(model, error) from error
 
 
+@cache
 def checkpoint_folder(model: str, revision: str | None = None) -> Path:
     """The checkpoint's folder, downloaded if need be."""
     folder = config_path(model, revision).parent
-    if Path(model).expanduser().is_dir():
-        return folder
+    if not Path(model).expanduser().is_dir() and not _whole(folder).exists():
+        _snapshot(model, folder.name)
+        with suppress(OSError):  # a shared hub cache may be read-only
+            _whole(folder).touch()
+    return folder
+
+
+def weight_bytes(model: str, revision: str | None = None) -> int:
+    folder = config_path(model, revision).parent
+    if Path(model).expanduser().is_dir() or _whole(folder).exists():
+        return sum(path.stat().st_size for path in folder.glob("*.safetensors"))
+    files = _snapshot(model, folder.name, dry_run=True)
+    return sum(x.file_size for x in files if x.filename.endswith(".safetensors"))
+
+
+def _whole(folder: Path) -> Path:
+    """Marks a finished download. Only the hub could otherwise say that no file is lacking."""
+    return folder / ".stg-whole"
+
+
+def _snapshot(model: str, commit: str, **options: Any) -> Any:
     from huggingface_hub import snapshot_download
 
     try:
-        return Path(snapshot_download(model, revision=folder.name, allow_patterns=list(_FILES)))
+        return snapshot_download(model, revision=commit, allow_patterns=list(_FILES), **options)
     except Exception as error:
         raise _unavailable(model, error) from error
 

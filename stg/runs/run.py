@@ -118,6 +118,10 @@ class Run:
             for id_, x in self.outcomes.items()
         ]
         write_json_lines(folder / "predictions.jsonl", records)
+        self.save_answers(folder)
+
+    def save_answers(self, folder: Path) -> None:
+        """All that `load_run` needs."""
         rows = [{"id": id_, **result.to_json()} for id_, result in self.results.items()]
         write_json_lines(folder / "answers.jsonl", rows)
         about = {"format": FORMAT, "dataset": self.dataset.spec, "task": self.dataset.task}

@@ -139,7 +139,7 @@ def _plan(cells: Sequence[Cell]) -> Iterator[_Plan]:
         check_protocol(cell.protocol or dataset.protocol, dataset.task)
         if cell.limit is not None and cell.limit < 1:
             raise InputError(f"limit must be at least 1, not {cell.limit}.")
-        samples = spread(dataset.test if method.blind else _available(dataset), cell.limit)
+        samples = spread(dataset.test if method.blind else available(dataset), cell.limit)
         plan = _Plan(cell, dataset, samples, fingerprint(method))
         for train, asked in folds(dataset, samples):
             fitted = Fitted(method, train)
@@ -164,7 +164,7 @@ def _plan(cells: Sequence[Cell]) -> Iterator[_Plan]:
         yield plan
 
 
-def _available(dataset: Dataset) -> Sequence[Sample]:
+def available(dataset: Dataset) -> Sequence[Sample]:
     """A benchmark's videos come from many licensors, so a part of them is a run of known coverage.
 
     In a user's own dataset a missing video is a fault, and its queries fail.

@@ -1,0 +1,37 @@
+# Generated data and a 256M model, for two CPU cores. `limit` counts the queries of each task.
+all:
+  models: [HuggingFaceTB/SmolVLM2-256M-Video-Instruct]
+  settings: {max_boxes: 2, reasoning_tokens: 32}
+  gram: {tokens: 16}
+  limit: 10
+  cheap_limit: 40
+main:
+  limit: 40
+sensitivity:
+  limit: 40
+  cheap_limit: null
+operators:
+  operators:
+    prompt 0-shot: {method: prompt}
+    prompt 2-shot: {method: prompt, shots: 2}
+    lora: {method: lora, epochs: 1, max_lessons: 2, tasks: [tvg]}
+    probe: {method: probe}
+    zoom on probe: {method: zoom, base: probe, density: 2}
+    probe + exemplar: {method: compose, when: probe, where: exemplar}
+    exemplar: {method: exemplar, shots: 2}
+knowshow:
+  limit: 8
+gram: &pooled
+  pooled: true
+  limit: 2
+styles: *pooled
+resolution:
+  pooled: true
+  limit: 2
+  values: [128, 256, 384, 512]  # SmolVLM2 takes multiples of 64
+  gram: {tokens: 8}  # a quarter of the video's tokens at 128
+  operator_values: [224, 448]
+frames:
+  pooled: true
+  limit: 2
+  values: [4, 8, 16]

@@ -1,0 +1,4 @@
+# notebooks/sensitivity.ipynb
+settings: {shots: 0}
+operators:
+  exemplar: {method: exemplar, shots: 2}
