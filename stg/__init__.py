@@ -20,6 +20,7 @@ _HOMES = {
     "runs.runner": ("Cell", "run_cells"),
     "runs.run": ("Run", "load_run"),
     "viz.ground": ("ground",),
+    "viz.widgets": ("Annotator", "Explorer", "Quiz"),
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = sorted(_MODULES)

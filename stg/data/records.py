@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NotRequired, Self
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
@@ -25,6 +25,7 @@ OrderedBox = Annotated[Box, AfterValidator(_ordered)]
 class TimedBox(TypedDict):
     time_s: Seconds
     xyxy: OrderedBox
+    tracked: NotRequired[bool]  # by a model; a box without it is a key frame
 
 
 class EventRecord(BaseModel):

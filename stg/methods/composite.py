@@ -72,18 +72,20 @@ def _require(method: Method, task: Task, role: str) -> None:
 
 
 class Zoom(Composite):
-    tasks = ("tvg", "stvg")
     parts: ClassVar = {"base": "probe"}
 
     base: SerializeAsAny[Method]
     density: PositiveFloat = 4  # of the second look, for a method that samples by rate
     margin_s: NonNegativeFloat = 1.5  # on each side of the first answer; at least half its length
 
+    @property
+    def tasks(self) -> tuple[Task, ...]:  # type: ignore[override]
+        return tuple(task for task in self.base.tasks if task in ("tvg", "stvg"))
+
     def fit(self, train: Sequence[Sample]) -> Predictor:
         first = self.base.fit(train)
 
         def predict(query: Query, seed: int) -> Dialogue:
-            _require(self.base, query.task, "zoom")
             coarse = yield from converse(first, query, seed)
             found, clip = coarse.read(query), query.clip
             if not found or not found.interval:

@@ -64,7 +64,12 @@ def ground(
         raise InputError(f"{source} does not exist.")
     made = _method(method or ("exemplar" if examples else "prompt"), settings)
     task: Task = "stvg" if "stvg" in made.tasks else "tvg"
-    labelled = load_dataset(examples, task) if examples else None
+    labelled = load_dataset(examples, "tvg") if examples else None
+    if examples and task == "stvg":
+        try:
+            labelled = load_dataset(examples, task)
+        except InputError:  # labels without boxes can still teach when
+            task = "tvg"
     train = labelled.train or labelled.test if labelled else ()
     if not train and (made.blind or getattr(made, "shots", 0)):
         raise InputError(f"{method_name(made)} learns from labelled clips. Give --examples.")

@@ -1,0 +1,1 @@
+"""Labels a lab's own footage, in the three modes of AnyGroundBench's pipeline."""
