@@ -26,7 +26,7 @@ from stg.models.tracking import DETECTOR, TRACKER, detect, track, tracking_times
 class Assistant(Settings):
     proposer: Literal["detector", "exemplar"] = "detector"
     detector: str = DETECTOR
-    threshold: float = Field(0.25, ge=0, le=1)
+    threshold: float = Field(default=0.25, ge=0, le=1)
     tracker: str = TRACKER
     fps: PositiveFloat = 2
 
@@ -119,7 +119,7 @@ def annotate(
     if source.is_dir():
         paths = list_videos(source)
         whole = {"query": options.query, "start_s": 0.0}
-        events = [
+        events: list[dict[str, Any]] = [
             {"video": x, **whole, "end_s": Clip(x).duration_s} for x in paths if options.query
         ]
     else:

@@ -20,8 +20,40 @@ _LISTS = (
     ),
 )
 _FILLERS = set(
-    "a an the some to of in into at from by with and or their his her somewhere something is "
-    "which starts ends begins last first second third both end simultaneously between".split()
+    [
+        "a",
+        "an",
+        "the",
+        "some",
+        "to",
+        "of",
+        "in",
+        "into",
+        "at",
+        "from",
+        "by",
+        "with",
+        "and",
+        "or",
+        "their",
+        "his",
+        "her",
+        "somewhere",
+        "something",
+        "is",
+        "which",
+        "starts",
+        "ends",
+        "begins",
+        "last",
+        "first",
+        "second",
+        "third",
+        "both",
+        "end",
+        "simultaneously",
+        "between",
+    ]
 )
 _PARTICLES = {"on", "off", "up", "down", "onto", "out"}
 _OPPOSITES = ({"open", "clos"}, {"put", "tak"}, {"sit", "stand"})

@@ -16,7 +16,7 @@ from stg.data.clip import Clip
 Task = Literal["tvg", "svg", "stvg", "pgr", "ogr", "pocogr", "hocogr", "tgr"]
 Status = Literal["ok", "unreadable", "missing", "error"]
 Box = tuple[float, float, float, float]
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating]
 
 TASKS: tuple[Task, ...] = get_args(Task)
 TUBE_TASKS: tuple[Task, ...] = ("tvg", "svg", "stvg")

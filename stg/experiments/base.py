@@ -42,13 +42,15 @@ class Experiment(Settings):
     videos: str | None = None
     protocol: str | None = None  # for tvg, svg and stvg; by default the dataset's
     tasks: Several[Task] = Field(list(TUBE_TASKS))
-    iou: float | None = Field(0.3, gt=0, le=1)  # the hit rate shown for tubes; null for the mean
+    iou: float | None = Field(
+        default=0.3, gt=0, le=1
+    )  # the hit rate shown for tubes; null for the mean
 
-    models: Several[str] = Field([QUICK_MODEL])
-    settings: dict[str, Any] = Field({})  # of every method that asks a video-language model
-    gram: dict[str, Any] = Field({})  # of GRAM, wherever it is on
+    models: Several[str] = Field(default=[QUICK_MODEL])
+    settings: dict[str, Any] = Field(default={})  # of every method that asks a video-language model
+    gram: dict[str, Any] = Field(default={})  # of GRAM, wherever it is on
     # By label: a method's name, a class, a method, or settings with `method` and `tasks`.
-    operators: dict[str, Any] = Field({})
+    operators: dict[str, Any] = Field(default={})
     limit: PositiveInt | None = None  # queries of each task, for a video-language model
     cheap_limit: PositiveInt | None = None  # the same for other methods; by default all
 

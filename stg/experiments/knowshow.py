@@ -100,7 +100,8 @@ class GramAblation(_Scenarios):
             "in_window_and_box": "In the true window and box",
         }
         columns = [*keys, *names, *(f"chance_{x}" for x in names)]
-        samples = sample_table(runs).merge(pd.DataFrame(rows, columns=columns), on=keys)
+        scored = sample_table(runs).drop(columns="in_window", errors="ignore")
+        samples = scored.merge(pd.DataFrame(rows, columns=columns), on=keys)
         panels = []
         for name, title in names.items():
             chosen = samples.assign(share=100 * samples[name])
@@ -171,7 +172,7 @@ class _Sweep(_Scenarios):
 
     values: Several[PositiveInt]
     operator_values: Several[PositiveInt]
-    operator_tasks: Several[Task] = Field(["stvg"])
+    operator_tasks: Several[Task] = Field(default=["stvg"])
 
     def cells(self) -> Iterator[Cell]:
         for varied in ({self.setting: x} for x in self.values):

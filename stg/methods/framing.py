@@ -19,7 +19,7 @@ class Watching(Method, ModelSettings):
 
     frames: PositiveInt | None = None  # a count or, with fps, a cap
     fps: PositiveFloat | None = None
-    long_side: int | None = Field(None, ge=28, le=MAX_SIDE_PX)
+    long_side: int | None = Field(default=None, ge=28, le=MAX_SIDE_PX)
 
     def framing(self, card: ModelCard, task: Task) -> Framing:
         framing = card.entry.tubes if task in TUBE_TASKS else card.entry.knowshow

@@ -41,7 +41,7 @@ class Lora(Prompt):
         def adapted(domain: str) -> Predictor:
             folder = self.adapter_folder(lessons(domain))
             settings = {name: getattr(self, name) for name in Prompt.model_fields}
-            return Prompt(**settings | {"adapter": str(folder)}).fit(usable)
+            return Prompt.model_validate(settings | {"adapter": str(folder)}).fit(usable)
 
         def predict(query: Query, seed: int) -> Dialogue:
             return converse(adapted(query.domain), query, seed)

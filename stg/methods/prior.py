@@ -35,7 +35,9 @@ _SMALL_GRID_PX, _LARGE_GRID_PX = 30, 160
 class Prior(Method):
     blind = True
 
-    iou: float = Field(0.25, gt=0, le=1)  # the threshold that Know-Show's boxes are fitted for
+    iou: float = Field(
+        default=0.25, gt=0, le=1
+    )  # the threshold that Know-Show's boxes are fitted for
 
     def fit(self, train: Sequence[Sample]) -> Predictor:
         if not train:

@@ -26,7 +26,9 @@ class Probe(Watching):
     fps: PositiveFloat = 1
     frames: PositiveInt = 120
     window_frames: PositiveInt = 1  # shown in each question
-    level: float = Field(0.3, ge=0, lt=1)  # the cut-off, from the median logit (0) to the peak (1)
+    level: float = Field(
+        default=0.3, ge=0, lt=1
+    )  # the cut-off, from the median logit (0) to the peak (1)
     absent_below: float | None = None  # nothing is found if no logit reaches this
 
     def fit(self, train: Sequence[Sample]) -> Predictor:

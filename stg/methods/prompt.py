@@ -52,7 +52,7 @@ class Prompt(Retrieving, Watching):
         self, card: ModelCard, query: Query, count: int | None = None
     ) -> tuple[VideoPart, Question]:
         video = replace(
-            self.video(card, query, count), time_marker=self.gram and self.gram.time_marker
+            self.video(card, query, count), time_marker=self.gram.time_marker if self.gram else None
         )
         dialect = Dialect.of(
             card.convention, query.clip.size_wh, video.size_wh, video.origin_s, bool(self.max_boxes)

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 import safetensors.numpy
@@ -27,7 +27,7 @@ class Retrieving(Method):
     """A method that learns from retrieved examples."""
 
     # The examples themselves are in each answer's key, so how they were found need not be.
-    neutral = (
+    neutral: ClassVar[tuple[str, ...]] = (
         "shots",
         "retrieval",
         "alpha",
@@ -39,7 +39,7 @@ class Retrieving(Method):
 
     shots: NonNegativeInt = 0
     retrieval: Literal["text+video", "text", "video", "random", "simrank", "listed"] = "text+video"
-    alpha: float = Field(0.5, ge=0, le=1)  # the weight of text in text+video
+    alpha: float = Field(default=0.5, ge=0, le=1)  # the weight of text in text+video
     text_embedder: str = TEXT_EMBEDDER
     video_embedder: str = BACKBONE
     video_embeddings: Path | None = None  # .npz or .safetensors: a vector per video's file stem

@@ -25,7 +25,8 @@ def mean_with_interval(values: pd.DataFrame, videos: ArrayLike) -> pd.DataFrame:
         for _ in range(RESAMPLES // _BLOCK):
             draws = rng.integers(size, size=(_BLOCK, size)) + offsets
             weights = np.bincount(draws.ravel(), minlength=_BLOCK * size).reshape(_BLOCK, size)
-            blocks.append(ratio(*np.split(weights.astype(float) @ totals, 2, 1), undefined=np.nan))
+            drawn_sums, drawn_counts = np.split(weights.astype(float) @ totals, 2, 1)
+            blocks.append(ratio(drawn_sums, drawn_counts, np.nan))
         low, high = pd.DataFrame(np.vstack(blocks)).quantile([0.025, 0.975]).to_numpy()
     columns = {"value": ratio(sums, counts, np.nan), "low": low, "high": high}
     return pd.DataFrame({"metric": values.columns, **columns, "n": counts.astype(int)})

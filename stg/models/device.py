@@ -39,26 +39,29 @@ def quiet_transformers() -> None:
 
 
 class PackedLinear(nn.Module):
-    """A float32 linear layer on oneDNN, through the operators that torch.compile emits for it.
+    """A linear layer on oneDNN, through the operators that torch.compile emits for it.
 
     Torch's default reorders the weights on every call and, on AMD, leaves AVX-512 unused.
     """
 
-    def __init__(self, linear: nn.Linear) -> None:
+    def __init__(self, linear: nn.Linear, dtype: torch.dtype) -> None:
         super().__init__()
-        self.weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 256)
-        self.bias = linear.bias
+        self.weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach().to(dtype), 256)
+        self.bias = None if linear.bias is None else linear.bias.detach().to(dtype)
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
+        x = x.to(self.weight.dtype)
+        return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "").float()
 
 
-def for_inference(model: Any, device: torch.device) -> Any:
+def for_inference(model: Any, device: torch.device, rough: bool = False) -> Any:
+    """`rough` multiplies in bfloat16 on a CPU that has it, for features that need no more."""
     model = model.to(device).eval().requires_grad_(False)
     on_x86 = platform.machine() in ("x86_64", "AMD64") and torch.backends.mkldnn.is_available()
     if device.type == "cpu" and on_x86:
+        dtype = torch.bfloat16 if rough and torch.cpu._is_avx512_bf16_supported() else torch.float32
         for parent in [module for module in model.modules() if any(module.children())]:
             for name, child in list(parent.named_children()):
                 if type(child) is nn.Linear and child.weight.dtype == torch.float32:
-                    setattr(parent, name, PackedLinear(child))
+                    setattr(parent, name, PackedLinear(child, dtype))
     return model

@@ -84,4 +84,4 @@ def _vision_model(name: str, device_name: str, depth: int | None) -> tuple[Any, 
     model = AutoModel.from_pretrained(
         folder, dtype=torch.float32, num_hidden_layers=min(layers, depth or layers)
     )
-    return for_inference(model, device), mean, std
+    return for_inference(model, device, rough=True), mean, std

@@ -1,6 +1,6 @@
 """Which video-language model answers, and how it is reached."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -13,7 +13,7 @@ Convention = Literal["xyxy-1000", "xyxy-1", "xyxy-pixels", "yxyx-1000"]
 
 
 class ModelSettings(Settings):
-    neutral = (
+    neutral: ClassVar[tuple[str, ...]] = (
         "model",
         "revision",
         "adapter",

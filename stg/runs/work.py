@@ -139,7 +139,7 @@ def compute(
             else:
                 waiting.append(item)
         while waiting:
-            by_model = defaultdict(list)
+            by_model = defaultdict[ModelSettings, list](list)
             for item in waiting:
                 assert item.ask
                 by_model[item.ask.model] += [(item, i, x) for i, x in enumerate(item.ask.requests)]

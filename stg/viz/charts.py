@@ -86,11 +86,11 @@ def _methods(panels: Sequence[Panel]) -> list[str]:
 
 
 def _legend_columns(panels: Sequence[Panel], span: float) -> int:
-    return max(1, int(span * 54 / (max(map(len, _methods(panels))) + 18)))
+    return max(1, int(span * 54 / (max(map(len, _methods(panels)), default=0) + 18)))
 
 
 def _draw_group(part: SubFigure, panels: list[Panel], shape: tuple[int, int], span: float) -> None:
-    looks = {
+    looks: dict[str, dict] = {
         name: {"color": COLOURS[i % len(COLOURS)], "marker": MARKERS[i % len(MARKERS)], "ms": 4.5}
         for i, name in enumerate(_methods(panels))
     }

@@ -12,7 +12,9 @@ from stg.data.records import to_record
 from stg.data.types import Dataset, Interval, Prediction, Query, Sample, Task, TubeTruth
 from stg.data.video import list_videos
 from stg.methods.base import Method
+from stg.methods.composite import leaves
 from stg.methods.registry import MethodLike, make_method, method_name
+from stg.methods.retrieval import Retrieving
 from stg.models.card import describe
 from stg.models.settings import ModelSettings
 from stg.runs.runner import Cell, run_cells
@@ -71,7 +73,9 @@ def ground(
         except InputError:  # labels without boxes can still teach when
             task = "tvg"
     train = labelled.train or labelled.test if labelled else ()
-    if not train and (made.blind or getattr(made, "shots", 0)):
+    if not train and (
+        made.blind or any(isinstance(x, Retrieving) and x.shots for x in leaves(made))
+    ):
         raise InputError(f"{method_name(made)} learns from labelled clips. Give --examples.")
     paths = list_videos(source) if source.is_dir() else [source]
     unknown = TubeTruth(Interval(0, 0))

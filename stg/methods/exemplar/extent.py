@@ -9,7 +9,7 @@ from PIL import Image
 from stg.data.boxes import area, around, centres, sides
 from stg.data.decode import Picture
 from stg.data.types import Floats
-from stg.methods.exemplar.features import Eyes, crop
+from stg.methods.exemplar.features import Eyes, crop, widen
 from stg.methods.exemplar.ridge import fit_ridge
 
 # Each stage's crop as a multiple of the box's longer side, the error it learns to undo, and how
@@ -65,7 +65,7 @@ class Fitter:
         self._eyes = eyes
         self._stages = [
             fit_ridge(
-                np.concatenate([x[f"crops{stage}"] for x in lessons], dtype=np.float32),
+                widen(np.concatenate([x[f"crops{stage}"] for x in lessons])),
                 np.concatenate([x[f"boxes{stage}"] for x in lessons]),
                 np.repeat(weights, count),
                 _PENALTY,

@@ -1,6 +1,7 @@
 """What the method sees: patch features of whole frames, and of crops around a box."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -69,14 +70,13 @@ class Eyes:
         return np.stack([unit(grid).ravel() for _, grid in self._crops.tokens(crops)])
 
 
-def crop(picture: Image.Image, region_xyxy: Floats, side_px: int) -> Picture:
+def crop(picture: Image.Image, region_xyxy: Iterable[float], side_px: int) -> Picture:
     """A smoothly resized region. What lies outside the frame is black."""
-    outer = np.concatenate([np.floor(region_xyxy[:2]), np.ceil(region_xyxy[2:])])
-    x0, y0, x1, y1 = (region_xyxy - np.tile(outer[:2], 2)).tolist()
-    region = picture.crop(tuple(outer.tolist()))
-    return np.asarray(
-        region.resize((side_px, side_px), Image.Resampling.BILINEAR, (x0, y0, x1, y1))
-    )
+    x0, y0, x1, y1 = region_xyxy
+    left, top = math.floor(x0), math.floor(y0)
+    region = picture.crop((left, top, math.ceil(x1), math.ceil(y1)))
+    inner = x0 - left, y0 - top, x1 - left, y1 - top
+    return np.asarray(region.resize((side_px, side_px), Image.Resampling.BILINEAR, inner))
 
 
 def unit(vectors: Vectors) -> Vectors:
@@ -84,4 +84,6 @@ def unit(vectors: Vectors) -> Vectors:
 
 
 def widen(stored: np.ndarray) -> Vectors:
-    return stored.astype(np.float32)
+    import torch  # its conversion is vectorised, and numpy's is ten times slower
+
+    return torch.tensor(stored).float().numpy()

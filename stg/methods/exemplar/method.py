@@ -1,11 +1,12 @@
 """The method: learn from the retrieved examples, follow each look-alike, and time the event."""
 
 from collections.abc import Sequence
-from functools import partial
-from typing import Any, Literal, Self, cast
+from functools import cache
+from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
+from threadpoolctl import ThreadpoolController
 
 from stg.data.boxes import confine, rescale
 from stg.data.errors import InputError
@@ -29,16 +30,17 @@ _LEAST_WEIGHT = 0.02
 _LEAST_OUTSIDE_SHARE = 0.1  # of the examples' frames, for there to be an action to learn
 _VISIBLE_SCORE = 0.12
 _LIKENESS_POWER = 3
+_thread_pools = cache(ThreadpoolController)
 
 
 class Exemplar(Retrieving):
     tasks = TUBE_TASKS
-    neutral = ("device",)
+    neutral: ClassVar[tuple[str, ...]] = ("device",)
 
     shots: PositiveInt = 2
     backbone: str = BACKBONE
     depth: PositiveInt | None = 9  # of the backbone's layers; None takes them all
-    long_side: int = Field(448, ge=56, le=2048)  # frames are never enlarged
+    long_side: int = Field(default=448, ge=56, le=2048)  # frames are never enlarged
     fps: PositiveFloat = 2  # of the backbone's features, and of the tube
     motion_fps: PositiveFloat = 10
     frames: PositiveInt | None = None  # a cap on the frames given to the backbone
@@ -59,7 +61,13 @@ class Exemplar(Retrieving):
     def fit(self, train: Sequence[Sample]) -> Predictor:
         retrieve = Retriever(self, train)
         eyes = Eyes(self.backbone, self.depth, self.long_side, self.decoder, self.device)
-        return Predictor(partial(self._predict, eyes, retrieve), retrieve)
+
+        def predict(query: Query, _seed: int) -> Answer:
+            # The idle threads of numpy's BLAS spin, and would take the cores from torch's.
+            with _thread_pools().limit(limits=1, user_api="blas"):
+                return self._predict(eyes, retrieve, query)
+
+        return Predictor(predict, retrieve)
 
     def _weighted(self, query: Query, examples: list[Sample]) -> tuple[list[Sample], Floats]:
         """Examples of something else must not outvote those of what is asked."""
@@ -75,7 +83,7 @@ class Exemplar(Retrieving):
         kept = np.flatnonzero(weights >= _LEAST_WEIGHT)
         return [examples[index] for index in kept], weights[kept]
 
-    def _predict(self, eyes: Eyes, retrieve: Retriever, query: Query, _: int) -> Answer:
+    def _predict(self, eyes: Eyes, retrieve: Retriever, query: Query) -> Answer:
         clip, (examples, weights) = query.clip, self._weighted(query, retrieve(query))
         seen_s = frame_times(clip, count=self.frames, fps=self.fps, window=query.window)
         details = {"frame_times_s": seen_s.round(3).tolist()}

@@ -1,10 +1,10 @@
-"""When the event happens: how a track moves and looks inside the examples' events, against outside."""
+"""When it happens: how a track moves and looks inside the examples' events, against outside."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from PIL import Image
-from scipy.ndimage import gaussian_filter, median_filter
+from scipy.ndimage import gaussian_filter1d, median_filter
 
 from stg.data.boxes import area, around, centres, sides
 from stg.data.clip import Clip
@@ -38,16 +38,12 @@ def describe_tracks(
     ) * np.tile(size_wh, 2)
     steady_wh = median_filter(sides(boxes), (1, _STEADY_FRAMES, 1), mode="mirror")
     regions = around(centres(boxes), np.maximum(steady_wh * _CONTEXT, 4))
-    # (tracks, times, 3 frames in the same region, side, side, colours)
-    crops, recent = [], list[Image.Image]()
-    for t, picture in enumerate(map(Image.fromarray, read_frames(clip, times_s, size_wh, decoder))):
-        recent = [*(recent or [picture] * 2)[-2:], picture]
-        crops.append(
-            [_pixel_cues([crop(x, region, _CROP_PX) for x in recent]) for region in regions[:, t]]
-        )
+    cues = np.concatenate(
+        [_pixel_cues(x) for x in _triples(clip, times_s, size_wh, decoder, regions)]
+    )
     described = []
     for index, track in enumerate(tracks):
-        changes, colours = np.split(np.array([row[index] for row in crops]), [_CHANGES], 1)
+        changes, colours = np.split(cues[:, index], [_CHANGES], 1)
         changes = np.vstack([changes[1:], changes[-1:]])  # centre each triple on its middle frame
         changes[:1] = changes[1:2] if len(changes) > 1 else 0
 
@@ -75,16 +71,37 @@ _MIDDLE = np.outer(*[np.hanning(_CROP_PX)] * 2)
 _MIDDLE, _RIM = _MIDDLE**2 / (_MIDDLE**2).sum(), (1 - _MIDDLE) / (1 - _MIDDLE).sum()
 
 
-def _pixel_cues(triple: list[np.ndarray]) -> list[float]:
-    """How much three consecutive crops differ, in detail and in outline, then the last one's colour."""
-    rgb = np.array(triple, np.float32)
-    fine = np.abs(np.diff(rgb, axis=0)).mean((0, 3))
-    blurred = gaussian_filter(rgb, (0, 1.5, 1.5, 0))
-    coarse = np.abs(np.diff(blurred, axis=0)).mean((0, 3))
-    onward = np.abs(blurred[2] - blurred[0]).mean(2)  # small if the movement goes back and forth
-    light = np.abs(np.diff((rgb.mean(3) * _MIDDLE).sum((1, 2)))).mean()
-    changes = [(x * where).sum() for x in (fine, coarse, onward) for where in (_MIDDLE, _RIM)]
-    return [*np.log1p([*changes, light]), *np.log1p(np.tensordot(_MIDDLE, rgb[2], 2))]
+_BLUR = gaussian_filter1d(np.eye(_CROP_PX, dtype=np.float32), 1.5, axis=0)
+
+
+def _triples(
+    clip: Clip, times_s: Floats, size_wh: tuple[int, int], decoder: Decoder, regions: Floats
+) -> Iterator[np.ndarray]:
+    """Chunks (times, tracks, 3, side, side, colours): each region in its frame and the two before."""
+    chunk, recent = [], list[Image.Image]()
+    for t, picture in enumerate(map(Image.fromarray, read_frames(clip, times_s, size_wh, decoder))):
+        recent = [*(recent or [picture] * 2)[-2:], picture]
+        chunk.append(
+            [[crop(x, region, _CROP_PX) for x in recent] for region in regions[:, t].tolist()]
+        )
+        if len(chunk) == 256 or t == len(times_s) - 1:
+            yield np.array(chunk)
+            chunk = []
+
+
+def _pixel_cues(triples: np.ndarray) -> np.ndarray:
+    """How much three crops differ, in detail and in outline, then the last one's colour."""
+    rgb = np.moveaxis(triples, -1, -3).astype(
+        np.float32, order="C"
+    )  # (..., 3, colours, side, side)
+    blurred = _BLUR @ rgb @ _BLUR.T
+    fine, coarse = (np.abs(np.diff(x, axis=2)).mean((2, 3)) for x in (rgb, blurred))
+    # Small if the movement goes back and forth.
+    onward = np.abs(blurred[:, :, 2] - blurred[:, :, 0]).mean(2)
+    middle = np.tensordot(rgb, _MIDDLE.astype(np.float32))
+    changes = [np.tensordot(x, where) for x in (fine, coarse, onward) for where in (_MIDDLE, _RIM)]
+    light = np.abs(np.diff(middle.mean(3))).mean(2)
+    return np.log1p(np.dstack([*changes, light, middle[:, :, 2]]))
 
 
 def _resample(values: np.ndarray, from_s: Floats, to_s: Floats) -> np.ndarray:

@@ -6,8 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from stg.data.boxes import area, around, box_iou, confine, rescale, sides
+from stg.data.boxes import area, around, confine, rescale
 from stg.data.types import Floats
+from stg.methods.exemplar.features import widen
 from stg.methods.exemplar.ridge import fit_ridge
 from stg.models.embedders import Vectors
 
@@ -15,7 +16,7 @@ CANDIDATES = 5
 _BACKGROUND_PATCHES = 2500  # of one example
 _TARGET_SHARE, _PENALTY = 0.25, 1e-3
 _SCALES, _ASPECTS = 2.0 ** np.arange(-1.5, 1.6, 0.3), (0.6, 1, 1 / 0.6)
-_SURROUND, _SIZE_DOUBT, _MOST_OVERLAP = 1.5, 0.03, 0.15
+_SURROUND, _SIZE_DOUBT, _MOST_OVERLAP = 1.5, 0.03, 0.45
 
 
 def patch_lesson(grids: Iterable[Vectors], unit_boxes: Floats) -> dict[str, np.ndarray]:
@@ -64,7 +65,7 @@ class Spotter:
             )
             shares.append(weight * share)
         patches, cover = (np.concatenate([x[key] for x in lessons]) for key in ("patches", "cover"))
-        self._score = fit_ridge(patches.astype(np.float32), cover, np.concatenate(shares), _PENALTY)
+        self._score = fit_ridge(widen(patches), cover, np.concatenate(shares), _PENALTY)
         # Sizes are learnt as shares of the frame's side, which carry over to other resolutions.
         logs = [np.log(np.maximum(x["relative_wh"], 1e-3)).mean(0) for x in lessons]
         self._relative_wh = np.exp(np.average(logs, 0, weights))
@@ -80,15 +81,9 @@ class Spotter:
         # A box scores by how far it stands out from its surround, whatever its size.
         inside, both = ((tall @ heat @ wide).ravel() for tall, wide in (inner, outer))
         scores = inside - (both * _SURROUND**2 - inside) / (_SURROUND**2 - 1)
-        ranked = scores - doubt
-        shortlist = np.argsort(-ranked, kind="stable")[:4000]
-        chosen = []
-        for _ in range(CANDIDATES):
-            chosen.append(shortlist[0] if len(shortlist) else chosen[-1])
-            shared = box_iou(boxes[shortlist], boxes[chosen[-1]])
-            smaller = np.minimum(area(boxes[shortlist]), area(boxes[chosen[-1]]))
-            joint = area(boxes[shortlist]) + area(boxes[chosen[-1]])
-            shortlist = shortlist[shared * joint / (1 + shared) < 3 * _MOST_OVERLAP * smaller]
+        ranked = (scores - doubt).reshape(len(inner[0]), -1)  # (sizes, places)
+        best = ranked.argmax(0) * ranked.shape[1] + np.arange(ranked.shape[1])
+        chosen = best[_apart(boxes[best], ranked.ravel()[best])]
         size_index, y, x = np.unravel_index(chosen, (len(inner[0]), 2 * rows, 2 * columns))
         focus = (
             inner[0][size_index, y][:, :, None]
@@ -102,6 +97,18 @@ class Spotter:
         )
         unit_boxes = rescale(boxes[chosen], (columns, rows), (1, 1))
         return confine(unit_boxes, (1, 1)), scores[chosen], both[chosen] * area(unit_boxes), looks
+
+
+def _apart(boxes_xyxy: Floats, merits: Floats) -> list[int]:
+    """The best boxes that do not mostly cover one another."""
+    x0, y0, x1, y1 = np.ascontiguousarray(boxes_xyxy.T)
+    areas, chosen = (x1 - x0) * (y1 - y0), []
+    for _ in range(CANDIDATES):
+        chosen.append(i := int(merits.argmax()))
+        wide = np.maximum(np.minimum(x1, x1[i]) - np.maximum(x0, x0[i]), 0)
+        shared = wide * (np.minimum(y1, y1[i]) - np.maximum(y0, y0[i]))
+        merits = merits - 100 * (shared >= _MOST_OVERLAP * np.minimum(areas, areas[i]))
+    return chosen
 
 
 @lru_cache(maxsize=4)
@@ -132,5 +139,5 @@ def _box_filters(rows: int, columns: int, usual_w: float, usual_h: float) -> tup
         np.stack(np.meshgrid(xs, ys), -1), sizes_wh[:, None, None]
     )
     boxes = around(middles, extents).reshape(-1, 4)
-    doubt = _SIZE_DOUBT * (np.log2(sides(boxes) / (usual_w, usual_h)) ** 2).sum(1)
-    return boxes, doubt.astype(np.float32), filters(1), filters(_SURROUND)
+    doubt = _SIZE_DOUBT * (np.log2(sizes_wh / (usual_w, usual_h)) ** 2).sum(1)
+    return boxes, doubt.astype(np.float32).repeat(len(ys) * len(xs)), filters(1), filters(_SURROUND)

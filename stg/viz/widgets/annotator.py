@@ -109,7 +109,7 @@ class Annotator(Panel):
         if self.event.value is None:
             if not self.query.value.strip():
                 raise InputError("Type the query first.")
-            self._list_events(*self.project.add([{"video": self.video.value, **self._fields()}]))
+            self._list_events(self.project.add([{"video": self.video.value, **self._fields()}])[0])
             self.say("Saved. Now drag a box around the target on the event's first frame.")
         else:
             self._list_events(None, keep=True)

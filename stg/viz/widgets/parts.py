@@ -49,7 +49,7 @@ class Panel(w.VBox):
 
     def watch(self, action: Callable[[], Any], *controls: w.Widget) -> None:
         for control in controls:
-            control.observe(lambda _: self._filling or self.guarded(action), "value")
+            control.observe(lambda _: None if self._filling else self.guarded(action), "value")
 
     @contextmanager
     def filling(self) -> Iterator[None]:

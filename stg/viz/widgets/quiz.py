@@ -61,7 +61,7 @@ class Quiz(Panel):
             "svg": [],
             **dict.fromkeys(ENTITIES, (self.entity,)),
         }.get(
-            task,
+            self._data.task,
             [
                 self.button("Start here", lambda: self._mark(0)),
                 self.button("End here", lambda: self._mark(1)),
