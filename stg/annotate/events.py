@@ -40,8 +40,8 @@ def read_events(table: Path, videos: Path) -> list[dict[str, Any]]:
             duration_s = Clip(path).duration_s
         if record.start_s >= duration_s:
             raise InputError(
-                f"{place}: it starts at {record.start_s:g} s, but {path.name} lasts {duration_s:.1f} s. "
-                "Write seconds or minutes:seconds."
+                f"{place}: it starts at {record.start_s:g} s, but {path.name} lasts "
+                f"{duration_s:.1f} s. Write seconds or minutes:seconds."
             )
         if "split" in given and splits.setdefault(path, record.split) != record.split:
             raise InputError(f"{place}: {path.name} is in both splits. Give each video one.")

@@ -151,7 +151,7 @@ class Project:
             rows.pop(id_, None)
 
     def undo(self) -> list[str]:
-        """Takes back the latest edit, also one made before a restart. Returns the ids it touched."""
+        """Takes back the latest edit, also one from before a restart. Returns its ids."""
         with self._editing(remember=False) as rows:
             if not (steps := sorted(self._history.glob("*.json"))):
                 raise InputError("There is nothing to undo.")

@@ -19,10 +19,11 @@ _KNOWSHOW_URL = (
 _ANYGROUND_REPO = "rinost081/AnyGroundBench"
 _SOURCES = {
     "animal": "Animal Kingdom (sutdcv.github.io/Animal-Kingdom)",
-    "industry": "MECCANO (iplab.dmi.unict.it/MECCANO) and ENIGMA-51 (fpv-iplab.github.io/ENIGMA-51)",
+    "industry": "MECCANO (iplab.dmi.unict.it/MECCANO), ENIGMA-51 (fpv-iplab.github.io/ENIGMA-51)",
     "sports": "MultiSports (huggingface.co/datasets/MCG-NJU/SportsAction)",
     "surgery": "EgoSurgery (github.com/Fujiry0/EgoSurgery) and CholecTrack20 (Synapse syn53182642)",
-    "safety": "DoTA (github.com/MoonBlvd/Detection-of-Traffic-Anomaly) and UCA (github.com/Xuange923/Surveillance-Video-Understanding)",
+    "safety": "DoTA (github.com/MoonBlvd/Detection-of-Traffic-Anomaly) and "
+    "UCA (github.com/Xuange923/Surveillance-Video-Understanding)",
     "charades": "Charades at 480p (prior.allenai.org/projects/charades)",
     "ego4d": "Ego4D's clips (ego4d-data.org)",
 }
@@ -94,7 +95,8 @@ def _missing(samples: list[tuple[str, Sample]]) -> list[str]:
     for source, total in totals.items():
         if absent := [path for path, x in sources.items() if x == source and not path.is_file()]:
             lines.append(
-                f"  {source}: {len(absent)} of {total} videos are missing, such as {absent[0].name}. "
-                f"Get them from {_SOURCES.get(source, 'their owners')}, and put them in {absent[0].parent}."
+                f"  {source}: {len(absent)} of {total} videos are missing, such as "
+                f"{absent[0].name}. Get them from {_SOURCES.get(source, 'their owners')}, "
+                f"and put them in {absent[0].parent}."
             )
     return lines

@@ -32,7 +32,7 @@ class Orientation(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class VideoInfo:
     size_wh: tuple[int, int]  # upright, in square pixels
-    times_s: NDArray[np.float64]  # (frames,) display times, from zero
+    times_s: NDArray[np.floating]  # (frames,) display times, from zero
     duration_s: float
     codec: str
     orientation: Orientation

@@ -64,7 +64,7 @@ class Datasets(Experiment):
             figure.suptitle(self.title, fontweight="bold")
             coverage = f"{len(test)} of {data.full_size or len(test)}"
             figure.supxlabel(
-                f"{caption(test.assign(coverage=coverage))}Dashed: the edges of the sensitivity bins.",
+                f"{caption(test.assign(coverage=coverage))}Dashed: the sensitivity bins.",
                 color=GREY,
             )
         return self.save(figure, table)

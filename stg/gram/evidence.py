@@ -74,7 +74,7 @@ class EvidenceHook:
         self._step_start = len(reasoning)
 
     def report(self) -> dict[str, Any]:
-        """The trace. Its grid, of which any token could have been chosen, gives the chance level."""
+        """The trace. Its grid, of all that could have been chosen, gives the chance level."""
         grid = {
             "times_s": np.unique(self._video.times_s[self._of_query].round(3)).tolist(),
             "cell_wh": self._video.regions_xyxy[self._of_query][0, 2:].tolist(),

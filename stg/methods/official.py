@@ -72,7 +72,8 @@ def _family(family: str | None, record: Mapping[str, Any], path: Path) -> str:
         return str(family)
     model = record.get("model_id") or record.get("model_name") or "its model"
     raise InputError(
-        f"{path} holds raw replies. Say how {model} writes them: --family {'|'.join(REPLY_FAMILIES)}."
+        f"{path} holds raw replies. Say how {model} writes them: "
+        f"--family {'|'.join(REPLY_FAMILIES)}."
     )
 
 

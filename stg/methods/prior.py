@@ -91,7 +91,7 @@ def _fit_entities(truths: Sequence[EntityTruth], task: Task, iou: float) -> Pred
     last_s = min(600, max((w.end_s for truth in truths for w in truth.windows), default=0))
     times_s = np.arange(0, last_s + 1, 1.0 if task == "hocogr" else 0.5)
     hits = [sum((w.start_s <= times_s) & (times_s <= w.end_s) for w in x.windows) for x in truths]
-    time_s = times_s[np.sum([x > 0 for x in hits if np.ndim(x)], 0).argmax()]
+    time_s = times_s[np.sum([np.greater(x, 0) for x in hits if np.ndim(x)], 0).argmax()]
     entities = {}
     for name in ENTITIES[task]:
         if labelled := [truth for truth in truths if name in truth.boxes_xyxy]:

@@ -57,7 +57,10 @@ class Question:
             case "svg":
                 ask, form = f'Where is this? "{query.text}" Give its box {rate}.', row
             case "stvg":
-                ask = f'When and where does this happen? "{query.text}" Give its box {rate}, only while it happens.'
+                ask = (
+                    f'When and where does this happen? "{query.text}" '
+                    f"Give its box {rate}, only while it happens."
+                )
                 form = row
             case "tgr":
                 ask, form = query.text, f'{{"action": "...", "time": {time}}}'

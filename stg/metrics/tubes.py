@@ -111,7 +111,7 @@ def _each(
                 interval = sample.query.window or _interval(prediction)
                 row[:] = score(sample, truth, truth.tube, prediction.tube, interval)
         scores = dict(zip(("tiou", "siou", "viou"), rows.T, strict=True))
-        return {"siou": scores["siou"]} if samples[0].query.task == "svg" else scores
+        return {k: x for k, x in scores.items() if k == "siou" or samples[0].query.task != "svg"}
 
     return scorer
 

@@ -91,7 +91,8 @@ def _endpoint_card(
     convention = settings.convention or (known and known.convention)
     if not convention:
         raise SetupError(
-            f"How does {name} write boxes? Set convention to one of {', '.join(get_args(Convention))}."
+            f"How does {name} write boxes? "
+            f"Set convention to one of {', '.join(get_args(Convention))}."
         )
     if settings.adapter:
         raise SetupError("An adapter needs a local model, not an endpoint.")

@@ -54,7 +54,7 @@ class Backbone:
         self.patch_px = patch_px
 
     def tokens(self, pictures: Iterable[Picture]) -> Iterator[tuple[Vectors, Vectors]]:
-        """For each picture (all of one size): its class token, and patches (rows, columns, size)."""
+        """For each picture, all of one size: its class token and patches (rows, columns, size)."""
         import torch
 
         model, mean, std = _vision_model(self._name, self._device, self._depth)

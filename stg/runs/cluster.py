@@ -17,7 +17,7 @@ def _task(works: Sequence[Work]) -> Iterator[tuple[str, Result]]:
 
 
 def compute_on_ray(works: Sequence[Work], address: str) -> Iterator[tuple[Work, Result]]:
-    """`address` is "local" for this machine, or that of a cluster whose nodes see the same paths."""
+    """`address` is "local" for this machine, or a cluster's whose nodes see the same paths."""
     try:
         import ray
     except ImportError as error:

@@ -60,13 +60,16 @@ def score(
     protocol: str | None = None,
     family: str | None = None,
 ) -> Run:
-    """Score predictions.jsonl, official AnyGroundBench files (one, or a folder) or a VUE-STG CSV."""
+    """Score predictions.jsonl, AnyGroundBench files (or their folder) or a VUE-STG CSV."""
     data, path = open_dataset(dataset, task, videos, None), Path(predictions)
     check_protocol(protocol or data.protocol, data.task)
     results = _read_results(path, data.test, family)
     ids = {sample.query.id for sample in data.test}
     if strangers := [id_ for id_ in results if id_ not in ids]:
-        fault = f"{path}: {len(strangers)} ids, such as {strangers[0]!r}, are not test queries of {dataset}"
+        fault = (
+            f"{path}: {len(strangers)} ids, such as {strangers[0]!r}, "
+            f"are not test queries of {dataset}"
+        )
         if len(strangers) == len(results):
             raise InputError(f"{fault}, whose ids look like {data.test[0].query.id!r}.")
         warnings.warn(f"{fault}. They are not scored.", stacklevel=2)

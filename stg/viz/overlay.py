@@ -15,7 +15,7 @@ from stg.data.types import EntityTruth, Floats, Interval, Prediction, Truth, Tub
 from stg.data.video import fit_size, frame_times, read_frames, write_mp4
 from stg.viz.style import EVIDENCE, GREY, PREDICTED, TRUE, styled
 
-_NONE = np.zeros((0, 4))
+_NONE: Floats = np.zeros((0, 4))
 _MOMENT_S = 0.5  # how long a box that was given for one instant stays on screen
 _SHEET_PX, _MP4_PX = 480, 1280
 

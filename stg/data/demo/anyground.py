@@ -53,7 +53,8 @@ DOMAINS = {
     ),
     "sports": Domain(
         "player", ((30, 95, 40), (80, 150, 65)), 96, (90, 130, 235),
-        ((34, 0, 66, 28),), ((22, 26, 78, 68), (0, 30, 100, 42), (24, 68, 44, 100), (56, 68, 76, 100)),
+        ((34, 0, 66, 28),),
+        ((22, 26, 78, 68), (0, 30, 100, 42), (24, 68, 44, 100), (56, 68, 76, 100)),
         {"dash": "sprints up and down", "spin": "does cartwheels"},
     ),
     "surgery": Domain(
@@ -142,7 +143,7 @@ def _film(
 ) -> Iterator[dict[str, dict[str, Any]]]:
     """Write one video, and yield each query's entries for the three tasks."""
     times_s = np.arange(DURATION_S * FPS) / FPS
-    markings = rng.permutation([0, 1, rng.integers(2)]).tolist()
+    markings = rng.permutation([0, 1, int(rng.integers(2))]).tolist()
     events = _events(rng, domain, markings)
     actors = []
     for index, marking in enumerate(markings):

@@ -18,7 +18,10 @@ from stg.data.video import write_mp4
 SIZE_WH, FPS, DURATION_S = (480, 270), 8, 20
 TIMES_S = np.arange(DURATION_S * FPS) / FPS
 Shape = tuple[tuple[Box, ...], tuple[Box, ...]]  # ellipses and bars
-PERSON: Shape = ((30, 0, 70, 22),), ((22, 22, 78, 62), (0, 25, 100, 33), (24, 62, 45, 100), (55, 62, 76, 100))  # fmt: skip
+PERSON: Shape = (
+    ((30, 0, 70, 22),),
+    ((22, 22, 78, 62), (0, 25, 100, 33), (24, 62, 45, 100), (55, 62, 76, 100)),
+)
 HAND: Shape = ((5, 35, 95, 100),), tuple((x, 0, x + 15, 60) for x in (10, 32, 54, 76))
 OBJECTS: dict[str, tuple[Shape, Colour]] = {
     "red cup": ((((55, 25, 100, 75),), ((0, 0, 72, 100),)), (235, 50, 45)),

@@ -77,7 +77,7 @@ _BLUR = gaussian_filter1d(np.eye(_CROP_PX, dtype=np.float32), 1.5, axis=0)
 def _triples(
     clip: Clip, times_s: Floats, size_wh: tuple[int, int], decoder: Decoder, regions: Floats
 ) -> Iterator[np.ndarray]:
-    """Chunks (times, tracks, 3, side, side, colours): each region in its frame and the two before."""
+    """Chunks (times, tracks, 3, side, side, colours): each region, now and twice before."""
     chunk, recent = [], list[Image.Image]()
     for t, picture in enumerate(map(Image.fromarray, read_frames(clip, times_s, size_wh, decoder))):
         recent = [*(recent or [picture] * 2)[-2:], picture]

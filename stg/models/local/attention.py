@@ -43,7 +43,7 @@ class LaneCache:
         self.sees = torch.as_tensor(sees, device=like.device)
 
     def append(self, nodes: Ints) -> tuple[Ints, Ints]:
-        """Give a slot to a token of each of these nodes, sorted by lane. Returns lanes and slots."""
+        """Give a slot to a token of each node, sorted by lane. Returns lanes and slots."""
         lanes = self.node_lanes[nodes]
         slots = self.used[lanes] + np.arange(len(lanes)) - np.searchsorted(lanes, lanes)
         self.used += np.bincount(lanes, minlength=len(self.used))
@@ -162,7 +162,7 @@ class Step:
 def _attention_rows(
     group: _Group, folded: Tensor, keys: Tensor, queries: int, scale: float
 ) -> Tensor:
-    """(watched, slots): single rows of the attention map, from their queries and the cached keys."""
+    """(watched, slots): single rows of the attention map, from queries and the cached keys."""
     lanes, ranks, count = group.watched_lanes, group.watched_queries, len(group.attention)
     picked = folded.unflatten(2, (-1, queries))[
         lanes, :, :, ranks

@@ -3,7 +3,8 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 
-import numpy as np
+import numpy as npfrom typing import Any
+
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -93,7 +94,7 @@ class Batch:
         counts = [block.shape[1] for block in blocks]
         positions, owners, lasts = np.hstack(blocks), np.repeat(ids, counts), np.cumsum(counts) - 1
         size = _PREFILL_TOKENS["cpu" if self.network.device.type == "cpu" else "other"]
-        ends = []
+        ends: list[Any] = []
         for start in range(0, len(owners), size):
             chunk = slice(start, start + size)
             hidden, _ = self._forward(

@@ -112,7 +112,7 @@ class PromptWriter:
     def _resolve(self, pieces: Sequence[Piece], units: Sequence[Unit] = ()) -> Iterator[str | Item]:
         for piece in pieces:
             if isinstance(piece, str):
-                yield from (self._special.get(x, x) for x in self._markup.split(piece) if x)
+                yield from (self._special.get(x, str(x)) for x in self._markup.split(piece) if x)
             else:
                 yield units[piece] if isinstance(piece, int) else Learnt(piece)
 
@@ -146,7 +146,7 @@ class PromptWriter:
     def _tokenise(self, pieces: Sequence[str | Item]) -> list[Item]:
         items: list[Any] = []
         for is_text, run in groupby(pieces, lambda piece: isinstance(piece, str)):
-            items += self.encode_text("".join(map(str, run))) if is_text else run
+            items += self.encode_text("".join(map(str, run))) if is_text else run  # noqa: B031
         return items
 
     def _positions(self, items: Sequence[Item], length: int) -> NDArray[np.int64]:
@@ -158,7 +158,10 @@ class PromptWriter:
             if is_video:
                 grids = [np.indices((1, *unit.grid_wh[::-1])).reshape(3, -1) for unit in members]
                 block = np.hstack(
-                    [g + [[u.time_offset], [0], [0]] for g, u in zip(grids, members, strict=True)]
+                    [
+                        np.add(g, [[u.time_offset], [0], [0]])
+                        for g, u in zip(grids, members, strict=True)
+                    ]
                 )
             else:
                 block = np.tile(np.arange(len(members)), (3, 1))

@@ -215,7 +215,8 @@ class Annotator(Panel):
         boxes, approvals = shown.get("boxes") or [], shown.get("approved_by", [])
         facts = [f"{len(boxes)} boxes", shown.get("made"), shown.get("label_status")]
         facts += [
-            f"approved by {', '.join(approvals)} ({len(approvals)} of {self.project.settings.reviewers})"
+            f"approved by {', '.join(approvals)} "
+            f"({len(approvals)} of {self.project.settings.reviewers})"
         ] * bool(approvals)
         title = shown["query"] or "Type a query, set its start and end, and press Add event."
         self.heading.value = views.heading(title, [x for x in facts if x and id_])

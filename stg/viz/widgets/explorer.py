@@ -38,7 +38,8 @@ class Explorer(Panel):
         self._paths, self._load = find_runs(self._folder), cache(load_run)
         if not self._paths:
             raise InputError(
-                f"{self._folder.absolute()} holds no run. `make reproduce` and `stg run --out` write them."
+                f"{self._folder.absolute()} holds no run. "
+                "`make reproduce` and `stg run --out` write them."
             )
         self._table, self._evidence = pd.DataFrame(), dict[float, Floats]()
         self._search = w.Text(placeholder="Find runs, such as: exemplar stvg", **sized("98%"))
