@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-import numpy as npfrom typing import Any
-
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
