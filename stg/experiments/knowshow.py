@@ -7,7 +7,6 @@ import pandas as pd
 from IPython.display import Image
 from pydantic import Field, PositiveInt
 
-from stg.data.errors import InputError
 from stg.data.types import KNOWSHOW_TASKS, Sample, Task
 from stg.experiments.base import Experiment, Several, model_label
 from stg.experiments.tables import all_metrics, means, sample_table, task_panels
@@ -113,24 +112,23 @@ class GramAblation(_Scenarios):
     def evidence(self, runs: Sequence[Run]) -> Image:
         """The first question that has evidence, and each variant's last step on it."""
         traces = [x for x in _traces(runs) if x[2]["steps"]]
-        if not traces:
-            raise InputError("No variant inserted evidence, so there is none to draw.")
-        first, sample, _ = traces[0]
+        first, sample = traces[0][:2] if traces else (runs[0], runs[0].samples[0])
         steps = [
             (f"{run.manifest['labels']['variant']}, step {len(trace['steps'])}", trace["steps"][-1])
             for run, other, trace in traces
             if other.query == sample.query
         ]
         note = caption(pd.DataFrame({"synthetic": [first.dataset.synthetic]}))
-        note += "Yellow: inserted video tokens. Blue: true boxes."
+        note += "Yellow: inserted tokens. Blue: true boxes." if steps else "Nothing was inserted."
         figure = evidence_sheet(
             sample.query.text, Overlay(sample.query.clip, truth=sample.truth), steps, note
         )
-        table = pd.DataFrame(
+        rows = [
             [name, step["text"], time_s, *region]
             for name, step in steps
             for time_s, region in zip(step["times_s"], step["regions_xyxy"], strict=True)
-        ).set_axis(["step", "text", "time_s", "x0", "y0", "x1", "y1"], axis=1)
+        ]
+        table = pd.DataFrame(rows, columns=["step", "text", "time_s", "x0", "y0", "x1", "y1"])
         return self.save(figure, table, "evidence")
 
 

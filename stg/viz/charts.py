@@ -60,8 +60,8 @@ def source_table(panels: Sequence[Panel]) -> pd.DataFrame:
         x.table.assign(panel=x.title, source="published" if x.published else "measured")
         for x in panels
     ]
-    table = pd.concat(tables, ignore_index=True).dropna(axis=1, how="all")
-    return table[list(dict.fromkeys(["panel", "source", *table]))]
+    table = pd.concat(tables, ignore_index=True)
+    return table[list(dict.fromkeys(["panel", "source", *table.dropna(axis=1, how="all")]))]
 
 
 def caption(table: pd.DataFrame) -> str:
@@ -110,7 +110,10 @@ def _draw_group(part: SubFigure, panels: list[Panel], shape: tuple[int, int], sp
         )
     if "prior" in rows and rows.prior.notna().any():
         handles.append(Line2D([], [], color=GREY, label="blind prior, same queries"))
-    part.legend(handles=handles, loc="outside lower center", ncols=_legend_columns(panels, span))
+    if handles:
+        part.legend(
+            handles=handles, loc="outside lower center", ncols=_legend_columns(panels, span)
+        )
 
 
 def _draw_panel(ax: Axes, panel: Panel, looks: dict[str, dict]) -> None:
@@ -133,12 +136,14 @@ def _draw_panel(ax: Axes, panel: Panel, looks: dict[str, dict]) -> None:
     ax.set_xticks(range(len(levels)), names, fontsize=8)
     title = f"Published: {panel.title}" if panel.published else panel.title
     ax.set(
-        xlim=(-0.5, len(levels) - 0.5),
+        xlim=(-0.5, max(1, len(levels)) - 0.5),
         xlabel=panel.x.replace("_", " "),
         ylabel=panel.y,
         title=title,
     )
     ax.grid(axis="y")
+    if table.empty:
+        ax.text(0.5, 0.5, "Nothing to show", ha="center", transform=ax.transAxes)
     if panel.log:
         ax.set_yscale("log")
         ax.yaxis.set_major_formatter("{x:g}")
