@@ -1,11 +1,12 @@
 # Generated data and a 256M model, for two CPU cores. `limit` counts the queries of each task.
 all:
   anyground: demo:anyground,test_videos=10
-  knowshow: demo:knowshow,test_videos=8
+  knowshow: demo:knowshow
   models: [HuggingFaceTB/SmolVLM2-256M-Video-Instruct]
-  settings: {max_boxes: 2, reasoning_tokens: 32}
+  settings: {example_frames: 2, max_boxes: 2, reasoning_tokens: 32}
   gram: {tokens: 16}
   limit: 10
+  video_limit: 2
   cheap_limit: 40
 main:
   limit: 40
@@ -29,6 +30,7 @@ operators:
     exemplar: *small
 knowshow:
   limit: 8
+  video_limit: 3
 gram: &pooled
   pooled: true
   limit: 2

@@ -7,7 +7,7 @@ from typing import Any, Literal, cast
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from stg.annotate.events import read_events
 from stg.annotate.project import Mode, Project

@@ -53,12 +53,17 @@ def load_dataset(spec: str, task: str, videos: Path | str | None = None) -> Data
     return read(Path(path).expanduser().absolute(), task, folder)
 
 
-def spread(samples: Sequence[Sample], limit: int | None) -> list[Sample]:
-    """`limit` samples, taken from each domain and video in turn, in their original order."""
+def spread(
+    samples: Sequence[Sample], limit: int | None, video_limit: int | None = None
+) -> list[Sample]:
+    """`limit` samples, taken from each domain and video in turn, in their original order.
+
+    `video_limit` keeps to the first videos of each domain, whose queries then share their work.
+    """
     groups = defaultdict[str, defaultdict[str, list[int]]](lambda: defaultdict(list))
     for index, sample in enumerate(samples):
         groups[sample.query.domain][sample.video_id].append(index)
-    turns = _in_turn(_in_turn(videos.values()) for videos in groups.values())
+    turns = _in_turn(_in_turn(list(videos.values())[:video_limit]) for videos in groups.values())
     return [samples[index] for index in sorted(turns[:limit])]
 
 

@@ -52,7 +52,8 @@ class Experiment(Settings):
     # By label: a method's name, a class, a method, or settings with `method` and `tasks`.
     operators: dict[str, Any] = Field(default={})
     limit: PositiveInt | None = None  # queries of each task, for a video-language model
-    cheap_limit: PositiveInt | None = None  # the same for other methods; by default all
+    video_limit: PositiveInt | None = None  # videos of each domain that they are taken from
+    cheap_limit: PositiveInt | None = None  # queries of each task, for other methods
 
     ray: str | None = None
     shard: str | None = None
@@ -118,6 +119,7 @@ class Experiment(Settings):
                 self.limit if costly else self.cheap_limit,
                 self.protocol if task in TUBE_TASKS else None,
                 self.videos,
+                video_limit=self.video_limit if costly else None,
                 labels={"method": label, "task": task, **labels},
             )
 

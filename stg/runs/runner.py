@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from stg.data.digest import digest
 from stg.data.errors import InputError
@@ -39,6 +39,7 @@ class Cell:
     protocol: str | None = None
     videos: Path | str | None = None
     shuffle_options: int | None = None  # a seed
+    video_limit: int | None = None  # of each domain
     labels: Mapping[str, Any] = field(default_factory=dict)  # its place in a table or figure
 
 
@@ -139,7 +140,9 @@ def _plan(cells: Sequence[Cell]) -> Iterator[_Plan]:
         check_protocol(cell.protocol or dataset.protocol, dataset.task)
         if cell.limit is not None and cell.limit < 1:
             raise InputError(f"limit must be at least 1, not {cell.limit}.")
-        samples = spread(dataset.test if method.blind else available(dataset), cell.limit)
+        samples = spread(
+            dataset.test if method.blind else available(dataset), cell.limit, cell.video_limit
+        )
         plan = _Plan(cell, dataset, samples, fingerprint(method))
         for train, asked in folds(dataset, samples):
             fitted = Fitted(method, train)

@@ -166,7 +166,7 @@ def test_the_detector_proposes_the_first_box(project, drifting, tiny_detector):
 @pytest.mark.slow
 def test_sam2_follows_the_real_mouse(reference):
     clip = stg.Clip(reference / "data/mouse/unlabelled.mp4")
-    tube = carry(TRACKER, clip, stg.Tube.of([0], FIRST_BOX), stg.Interval(0, 3), 2)
+    tube = carry(TRACKER, clip, stg.Tube.of([0], [64, 84, 162, 190]), stg.Interval(0, 3), 2)
     assert len(tube) == 7
     for picture, box in zip(
         stg.read_frames(clip, tube.times_s), tube.boxes_xyxy.astype(int), strict=True

@@ -23,8 +23,8 @@ CODED = [
 
 def frame_number(picture):
     """Twelve bars spell it, lowest bit first."""
-    height, width, _ = picture.shape
-    bars = picture[height // 2, ((np.arange(12) + 0.5) * width / 12).astype(int), 0] > 127
+    _, width, _ = picture.shape
+    bars = picture[10, ((np.arange(12) + 0.5) * width / 12).astype(int), 0] > 127
     return int(bars @ 2 ** np.arange(12))
 
 

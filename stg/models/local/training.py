@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from peft import LoraConfig, get_peft_model
 from torch import Tensor
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from stg.models.local.network import Network
 from stg.models.local.prompt import PromptWriter
