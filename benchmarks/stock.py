@@ -21,7 +21,7 @@ class Stock:
         processor.tokenizer.padding_side = "left"
 
     @classmethod
-    def load(cls, folder: Path, attention: str = "sdpa") -> "Stock":
+    def load(cls, folder: Path, attention: str | dict[str, str] = "sdpa") -> "Stock":
         model = AutoModelForImageTextToText.from_pretrained(
             folder, dtype=torch.float32, attn_implementation=attention
         )

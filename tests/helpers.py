@@ -40,15 +40,6 @@ def assistant(text):
     return Message("assistant", (text,))
 
 
-def complete(backend, requests):
-    """Completions in the order of the requests. A fault is raised."""
-    outcomes = dict(backend.complete(requests))
-    for outcome in outcomes.values():
-        if isinstance(outcome, Exception):
-            raise outcome
-    return [outcomes[index] for index in range(len(requests))]
-
-
 def write_lines(path, rows):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
     return path

@@ -32,7 +32,7 @@ def test_run_writes_what_score_reads(tmp_path):
 @pytest.mark.parametrize(
     ("row", "told"),
     [
-        ({"id": "nobody", "start_s": 0, "end_s": 1}, "nobody"),
+        ({"id": "nobody", "boxes": []}, "nobody"),
         ({"id": "q3", "start_s": 2, "end_s": 1}, "line 1"),
         ({"id": "q3", "boxes": [{"time_s": 1, "xyxy": [0.1, 0.1, 0.5, 0.5]}]}, "normalised"),
     ],

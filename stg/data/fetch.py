@@ -39,12 +39,16 @@ def fetch(root: Path) -> str:
         try:
             download(folder)
         except Exception as error:  # one host's failure must not hide what the other gave
-            faults.append(f"{folder.name} could not be fetched: {str(error).splitlines()[0]}")
+            faults.append(f"{folder.name} could not be fetched: {_first_cause(error)}")
         else:
             report += [f"{folder.name}: the annotations are in {folder}.", *describe(folder)]
     if faults:
         raise InputError("\n".join([*faults, *report, "Run this again to resume."]))
     return "\n".join(report)
+
+
+def _first_cause(error: BaseException) -> str:
+    return _first_cause(error.__cause__) if error.__cause__ else str(error).partition("\n")[0]
 
 
 def _fetch_knowshow(folder: Path) -> None:

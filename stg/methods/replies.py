@@ -91,8 +91,8 @@ def _read_interval(text: str, _: Query, dialect: Dialect) -> Prediction | None:
         pair, are_steps = tokens[:2], True
     else:
         pair = _find_pair(text)
-        # LLaVA-ST numbers its steps only in tokens, and a clock time is never a step.
-        are_steps = not dialect.clamp_steps and not any(":" in value for value in pair)
+        # LLaVA-ST numbers its steps only in tokens, and a clock time or decimal is no step.
+        are_steps = not dialect.clamp_steps and not re.search("[:.]", "".join(pair))
     if len(pair) < 2:
         return None
     times_s = [

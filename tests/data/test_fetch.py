@@ -5,7 +5,6 @@ import json
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import unquote, urlparse
 
-import huggingface_hub
 import pytest
 
 import stg
@@ -57,7 +56,7 @@ def host(monkeypatch):
 
     with serving(Host) as url:
         monkeypatch.setenv("STG_KNOWSHOW_URL", url)
-        monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", url)
+        monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", url)
         yield Host
 
 
@@ -77,6 +76,11 @@ def test_a_damaged_file_is_refused_and_the_next_run_resumes(host, tmp_path):
 
 def test_a_partial_dataset_states_its_coverage(host, tmp_path, checkpoint):
     fetch.fetch(tmp_path)
-    settings = {"model": checkpoint("smolvlm"), "frames": 1, "long_side": 64, "max_new_tokens": 2}
+    settings = {
+        "model": checkpoint("qwen2_5_vl"),
+        "frames": 1,
+        "long_side": 64,
+        "max_new_tokens": 2,
+    }
     run = stg.run(f"anyground:{tmp_path}/AnyGroundBench", "tvg", "prompt", **settings)
     assert set(run.summary.coverage) == {"4 of 20"}

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from benchmarks.stock import Stock
+from benchmarks.timing import complete
 from stg.data.errors import SetupError
 from stg.gram.evidence import EvidenceHook
 from stg.gram.settings import Gram
@@ -14,7 +15,7 @@ from stg.models.hook import VideoTokens
 from stg.models.hub import checkpoint_folder
 from stg.models.request import Request
 from stg.models.settings import QUICK_MODEL
-from tests.helpers import assistant, complete, engine_for, user, video_part
+from tests.helpers import assistant, engine_for, user, video_part
 from tests.models.test_engine import DEVICES
 
 STEPS = ["A block moves at 5.1s and stops.", " It is 0.25 wide at second 7.", " Then it goes dark."]

@@ -73,7 +73,7 @@ def test_the_probe_turns_logits_into_an_interval_and_zoom_sharpens_it(
         next(
             iter(
                 stg.run(
-                    DEMO, "tvg", x, model=checkpoint("smolvlm"), limit=1, long_side=64
+                    DEMO, "tvg", x, model=checkpoint("qwen2_5_vl"), limit=1, long_side=64
                 ).predictions.values()
             )
         )

@@ -80,7 +80,7 @@ def test_vue_stg_gives_the_published_figures(reference, name, tiou, viou):
 
 @pytest.fixture(scope="module")
 def knowshow(reference):
-    return f"knowshow:{next(reference.glob('data/**/Know-Show_1.1'))}"
+    return f"knowshow:{reference}/data/know-show"
 
 
 @pytest.mark.parametrize("task", KNOWSHOW_TASKS)

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from benchmarks.stock import Stock
+from benchmarks.timing import complete
 from stg.data.errors import InputError
 from stg.data.types import Query
 from stg.methods.dialect import Dialect
@@ -18,7 +19,7 @@ from stg.models.local.engine import Engine
 from stg.models.local.network import Network
 from stg.models.request import Request
 from stg.models.settings import QUICK_MODEL, ModelSettings
-from tests.helpers import assistant, complete, engine_for, user, video_part
+from tests.helpers import assistant, engine_for, user, video_part
 
 DEVICES = [
     "cpu",

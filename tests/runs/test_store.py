@@ -95,7 +95,7 @@ def test_a_models_files_and_prompt_are_in_the_key_and_its_batch_size_is_not(tmp_
     def key(model, **settings):
         return fingerprint(stg.make_method("prompt", model=str(model), **settings))
 
-    copy = shutil.copytree(original := checkpoint("smolvlm"), tmp_path / "copy")
+    copy = shutil.copytree(original := checkpoint("qwen2_5_vl"), tmp_path / "copy")
     assert key(original) == key(copy, batch_size=2) != key(copy, style="cot")
     with (copy / "model.safetensors").open("ab") as file:
         file.write(b" ")

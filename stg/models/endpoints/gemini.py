@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import httpx
+import httpx2
 from google import genai
 from google.genai import errors, types
 
@@ -67,7 +67,7 @@ class GeminiBackend(Endpoint):
             raise HttpFault(
                 str(error), error.code, getattr(error.response, "headers", None)
             ) from None
-        except httpx.TransportError as error:
+        except httpx2.TransportError as error:
             raise HttpFault(repr(error), None) from None
         reason = response.candidates[0].finish_reason if response.candidates else None
         usage = response.usage_metadata or types.GenerateContentResponseUsageMetadata()
