@@ -57,6 +57,8 @@ def host(monkeypatch):
     with serving(Host) as url:
         monkeypatch.setenv("STG_KNOWSHOW_URL", url)
         monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", url)
+        template = url + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)
         yield Host
 
 
