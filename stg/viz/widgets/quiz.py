@@ -42,6 +42,8 @@ class Quiz(Panel):
             ):
                 raise InputError(f"{out} holds another run. Choose a new folder.")
             self._results = dict(before.results)
+            ids = {x.query.id for x in self._samples} | self._results.keys()
+            self._samples = [x for x in self._data.test if x.query.id in ids]
         self._undo: list[dict[str, Result]] = []
         self.number = w.BoundedIntText(
             1, min=1, max=len(self._samples), description="question", **sized("140px")
