@@ -7,6 +7,7 @@ import pandas as pd
 import seaborn as sns
 from IPython.display import Image
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from stg.data.audit import audit
 from stg.data.load import load_dataset
@@ -52,6 +53,7 @@ class Datasets(Experiment):
             counts, lengths, areas = figure.subplots(1, 3)
             sns.countplot(table, y="domain", hue="split", palette=palette, saturation=1, ax=counts)
             counts.set(xlabel="queries", ylabel="")
+            sns.move_legend(counts, "lower center", bbox_to_anchor=(0.5, 0.97), ncols=2, title=None)
             for ax, values, label, edges in (
                 (lengths, test.duration_s, "event length (s)", (1, 3)),
                 (areas, 100 * test.box_area, "target's share of the frame (%)", (2.6, 10)),
@@ -59,6 +61,7 @@ class Datasets(Experiment):
                 sns.histplot(values[values > 0], log_scale=True, bins=16, color=palette[-1], ax=ax)
                 ax.vlines(edges, 0, 1, GREY, "--", transform=ax.get_xaxis_transform())
                 ax.set(xlabel=label, ylabel=f"test queries (n = {values.count()})")
+                ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
                 ax.xaxis.set_major_formatter("{x:g}")
                 ax.tick_params(axis="x", which="minor", labelbottom=False)
             figure.suptitle(self.title, fontweight="bold")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stg.data.types import TUBE_TASKS, Task
+from stg.data.types import TASKS, TUBE_TASKS, Task
 from stg.metrics.intervals import mean_with_interval
 from stg.metrics.score import (
     AREA_BINS,
@@ -45,7 +45,11 @@ def sample_table(runs: Sequence[Run], iou: float | None = 0.3, metric: str = "")
         scores = {"metric": name, "value": value, "prior": prior, "seconds": seconds}
         tables.append(run.per_sample.assign(**_about(run), **scores, scenario=SCENARIOS.get(task)))
     table = pd.concat(tables, ignore_index=True)
-    for column, bins in {"duration_bin": DURATION_BINS, "area_bin": AREA_BINS}.items():
+    for column, bins in {
+        "task": TASKS,
+        "duration_bin": DURATION_BINS,
+        "area_bin": AREA_BINS,
+    }.items():
         if column in table:
             table[column] = pd.Categorical(table[column].where(table[column].isin(bins)), bins)
     return table
@@ -103,6 +107,6 @@ def task_panels(
             f"{rows.metric.iloc[0].replace('iou', 'IoU')} (%)",
             joined,
         )
-        for task, rows in samples.groupby("task", sort=False)
+        for task, rows in samples.groupby("task", observed=True)
         if task in TUBE_TASKS
     ]

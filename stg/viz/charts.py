@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator
 
 from stg.viz.style import COLOURS, GREY, MARKERS, styled
 
@@ -86,7 +87,8 @@ def _methods(panels: Sequence[Panel]) -> list[str]:
 
 
 def _legend_columns(panels: Sequence[Panel], span: float) -> int:
-    return max(1, int(span * 54 / (max(map(len, _methods(panels)), default=0) + 18)))
+    extra = 7 if panels[0].published else 18  # characters of the marker, and of n
+    return max(1, int(span * 54 / (max(map(len, _methods(panels)), default=0) + extra)))
 
 
 def _draw_group(part: SubFigure, panels: list[Panel], shape: tuple[int, int], span: float) -> None:
@@ -146,6 +148,7 @@ def _draw_panel(ax: Axes, panel: Panel, looks: dict[str, dict]) -> None:
         ax.text(0.5, 0.5, "Nothing to show", ha="center", transform=ax.transAxes)
     if panel.log:
         ax.set_yscale("log")
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
         ax.yaxis.set_major_formatter("{x:g}")
         ax.tick_params(axis="y", which="minor", labelleft=False)
     elif table[["value", "low"]].min().min() < 0:

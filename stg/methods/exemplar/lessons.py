@@ -1,7 +1,7 @@
 """What one labelled example teaches. A lesson depends on that example alone, so it is cached."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import cast
 
 import numpy as np
@@ -31,11 +31,12 @@ def target_tube(sample: Sample) -> Tube:
     return truth.tube or Tube.of(truth.interval, [[0, 0, *sample.query.clip.size_wh]] * 2)
 
 
-def _cached(
-    kind: str, sample: Sample, eyes: Eyes, learn: Callable[[], Lesson], *settings: float
+def cached(
+    learn: Callable[[], Lesson], eyes: Eyes, samples: Sequence[Sample], *rest: object
 ) -> Lesson:
-    cache = feature_cache()
-    key = digest(module_digest(__name__), kind, eyes.key, sample.query.clip, sample.truth, settings)
+    """`rest` is all else that the result depends on."""
+    cache, labels = feature_cache(), [(x.query.clip, x.truth) for x in samples]
+    key = digest(module_digest(learn.__module__), learn.__qualname__, eyes.key, labels, rest)
     if (stored := cache.get(key)) is not None:
         return safetensors.numpy.load(stored.tobytes())
     started_s = time.perf_counter() + cache.saved_s
@@ -60,7 +61,7 @@ def where_lesson(sample: Sample, eyes: Eyes) -> Lesson:
         lesson = patch_lesson(eyes.patches(clip, times_s), rescale(boxes, clip.size_wh, (1, 1)))
         return lesson | {"relative_wh": sides(boxes) / np.sqrt(np.prod(clip.size_wh))}
 
-    return _cached("where", sample, eyes, learn)
+    return cached(learn, eyes, [sample])
 
 
 def box_lesson(sample: Sample, eyes: Eyes) -> Lesson:
@@ -68,7 +69,7 @@ def box_lesson(sample: Sample, eyes: Eyes) -> Lesson:
         times_s, boxes = _labelled(sample)
         return extent_lesson(eyes, list(eyes.pictures(sample.query.clip, times_s)), boxes)
 
-    return _cached("extent", sample, eyes, learn)
+    return cached(learn, eyes, [sample])
 
 
 def when_lesson(sample: Sample, eyes: Eyes, fps: float, motion_fps: float) -> Lesson:
@@ -90,4 +91,4 @@ def when_lesson(sample: Sample, eyes: Eyes, fps: float, motion_fps: float) -> Le
         inside[np.abs(times_s - (start_s + end_s) / 2).argmin()] = True
         return described | {"inside": inside}
 
-    return _cached("when", sample, eyes, learn, fps, motion_fps)
+    return cached(learn, eyes, [sample], fps, motion_fps)

@@ -15,7 +15,7 @@ from stg.data.video import frame_times
 from stg.methods.base import Answer, Predictor
 from stg.methods.exemplar.extent import Fitter
 from stg.methods.exemplar.features import Eyes
-from stg.methods.exemplar.lessons import box_lesson, when_lesson, where_lesson
+from stg.methods.exemplar.lessons import Lesson, box_lesson, cached, when_lesson, where_lesson
 from stg.methods.exemplar.tracks import distinct_tracks
 from stg.methods.exemplar.when import Timer, describe_tracks
 from stg.methods.exemplar.where import Sightings, Spotter
@@ -87,14 +87,21 @@ class Exemplar(Retrieving):
         clip, (examples, weights) = query.clip, self._weighted(query, retrieve(query))
         seen_s = frame_times(clip, count=self.frames, fps=self.fps, window=query.window)
         details = {"frame_times_s": seen_s.round(3).tolist()}
-        sightings = Spotter([where_lesson(x, eyes) for x in examples], weights).look(
-            eyes.patches(clip, seen_s)
-        )
-        tracks = list(distinct_tracks(seen_s, sightings.boxes_xyxy, sightings.scores, _TRACKS))
-        found = self._find(eyes, query, examples, weights, seen_s, sightings, tracks)
-        if found is None:
+
+        def locate() -> Lesson:
+            spotter = Spotter([where_lesson(x, eyes) for x in examples], weights)
+            sightings = spotter.look(eyes.patches(clip, seen_s))
+            if found := self._find(eyes, query, examples, weights, seen_s, sightings):
+                boxes = sightings.boxes_xyxy[np.arange(len(seen_s)), found[0]]
+                return {"boxes": boxes, "interval": np.array(found[1], float)}
+            return {}
+
+        # tvg and stvg, and any number of shots that comes down to these examples, share this.
+        settings = self.motion_fps, self.fps, self.timing
+        located = cached(locate, eyes, examples, weights, clip, query.window, seen_s, settings)
+        if not located:
             return Answer(Prediction(), details=details)
-        track, interval = found
+        interval = Interval(*located["interval"].tolist())
         if query.task == "tvg":
             return Answer(Prediction(interval), details=details)
 
@@ -104,7 +111,7 @@ class Exemplar(Retrieving):
             inside_s,
             shown_s[[min(1, len(shown_s) - 1) * (shown_s[0] < interval.start_s - 1e-3), -1]],
         )
-        coarse = Tube(seen_s, sightings.boxes_xyxy[np.arange(len(seen_s)), track]).at(times_s)
+        coarse = Tube(seen_s, located["boxes"]).at(times_s)
         fitter = Fitter(eyes, [box_lesson(sample, eyes) for sample in examples], weights)
         boxes = fitter(eyes.pictures(clip, times_s), rescale(coarse, (1, 1), clip.size_wh))
         tube = Tube(times_s.round(4), confine(boxes, clip.size_wh).round(1))
@@ -118,10 +125,10 @@ class Exemplar(Retrieving):
         weights: Floats,
         seen_s: Floats,
         sightings: Sightings,
-        tracks: Sequence[np.ndarray],
     ) -> tuple[np.ndarray, Interval] | None:
         """The track and the interval that best fit the examples."""
         clip = query.clip
+        tracks = list(distinct_tracks(seen_s, sightings.boxes_xyxy, sightings.scores, _TRACKS))
         presence = [sightings.scores[np.arange(len(seen_s)), track] for track in tracks]
         if query.window:
             return tracks[0], query.window

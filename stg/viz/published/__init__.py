@@ -20,6 +20,9 @@ def knowshow_panel(table: int, iou: float = 0.25) -> Panel:
     rows = pd.read_csv(_HERE / "knowshow.csv", dtype={"row_label": str}).query("table == @table")
     spatial = (rows.metric == "Acc_SGR") & (rows.iou_threshold == iou)
     rows = rows[spatial | (rows.metric == "Acc_TGR")].rename(columns={"row_label": "method"})
+    rows["method"] = rows.method.str.replace(r" \((Ours|\d+)\)", "", regex=True).replace(
+        "Long-VA", "LongVA"
+    )
     title = f"Know-Show, Table {table}"
     if table == 3:
         rows = rows.assign(within=[f"{x:g} s" for x in rows.delta_s])
