@@ -1,49 +1,59 @@
-# Generated data and a 256M model, for two CPU cores. `limit` counts the queries of each task.
+# Generated data and a 256M model, sized for two CPU cores.
 all:
-  anyground: demo:anyground,test_videos=10
-  knowshow: demo:knowshow
+  anyground: demo:anyground,test_videos=10,train_videos=4
   models: [HuggingFaceTB/SmolVLM2-256M-Video-Instruct]
-  settings: {example_frames: 2, max_boxes: 2, reasoning_tokens: 32}
+  settings: {max_boxes: 2, reasoning_tokens: 32}
   gram: {tokens: 16}
-  limit: 10
-  video_limit: 2
+  limit: 8  # queries of each task
+  video_limit: 1
   cheap_limit: 40
 main:
+  settings: &small {frames: 6, example_frames: 2, long_side: 192}
   limit: 40
+  video_limit: 2
 shots:
-  operators: &exemplar
-    exemplar: &small {method: exemplar, shots: 2, long_side: 280}
+  settings: *small
+  operators:
+    exemplar: &exemplar {method: exemplar, shots: 2, long_side: 280}
 retrieval:
-  operators: *exemplar
+  settings: *small
+  tasks: [svg, stvg]
+  operators: {exemplar: *exemplar}
 sensitivity:
-  operators: *exemplar
+  settings: *small
   limit: 40
+  video_limit: 2
   cheap_limit: null
+  operators:
+    exemplar: {method: exemplar, shots: 2, long_side: 280, tasks: [tvg, stvg]}
 operators:
+  settings: *small
   operators:
     prompt 0-shot: {method: prompt}
     prompt 2-shot: {method: prompt, shots: 2}
     lora: {method: lora, epochs: 1, max_lessons: 2, tasks: [tvg]}
-    probe: {method: probe}
-    zoom on probe: {method: zoom, base: probe, density: 2}
-    probe + exemplar: {method: compose, when: probe, where: *small}
-    exemplar: *small
+    probe: &probe {method: probe, frames: 14}
+    zoom on probe: {method: zoom, base: *probe, density: 2}
+    probe + exemplar: {method: compose, when: *probe, where: *exemplar}
+    exemplar: *exemplar
 knowshow:
-  limit: 8
   video_limit: 3
 gram: &pooled
   pooled: true
   limit: 2
+  video_limit: 2
 styles: *pooled
 resolution:
   pooled: true
   limit: 2
+  video_limit: 2
   values: [128, 256, 384, 512]  # SmolVLM2 takes multiples of 64
   gram: {tokens: 8}  # a quarter of the video's tokens at 128
   operator_values: [168, 280]
 frames:
   pooled: true
   limit: 2
-  values: [4, 8, 16]
-  operators: *exemplar
+  video_limit: 2
+  values: [4, 8, 12]
+  operators: {exemplar: *exemplar}
   operator_values: [14, 28]

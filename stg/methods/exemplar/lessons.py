@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -69,7 +70,7 @@ def box_lesson(sample: Sample, eyes: Eyes) -> Lesson:
         times_s, boxes = _labelled(sample)
         return extent_lesson(eyes, list(eyes.pictures(sample.query.clip, times_s)), boxes)
 
-    return cached(learn, eyes, [sample])
+    return cached(learn, replace(eyes, long_side=0), [sample])  # crops come from the full frame
 
 
 def when_lesson(sample: Sample, eyes: Eyes, fps: float, motion_fps: float) -> Lesson:
