@@ -44,7 +44,9 @@ def decode_pyav(
             frame = next((frame for found, frame in frames if found == label), None)
             if frame is None:
                 raise InputError(f"{path} is damaged at {info.times_s[index]:.1f} s.")
-            rgb = reformatter.reformat(frame, width, height, "rgb24", interpolation="BICUBIC")
+            rgb = reformatter.reformat(
+                frame, width, height, "rgb24", interpolation="BICUBIC", threads=1
+            )
             picture = rgb.to_ndarray().swapaxes(0, 1) if transpose else rgb.to_ndarray()
             yield np.array(
                 picture[:: -1 if flip_y else 1, :: -1 if flip_x else 1], np.uint8, order="C"
