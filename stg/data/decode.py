@@ -1,5 +1,6 @@
 """Decoders: frame numbers in, upright RGB pictures out."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,6 +34,8 @@ def decode_pyav(
     with open_video(path) as container:
         stream = container.streams.video[0]
         stream.codec_context.thread_type = "AUTO"
+        # A skipped frame takes a thread's turn, so one thread a core would leave cores idle.
+        stream.codec_context.thread_count = min(16, 4 * (os.cpu_count() or 1))
         if info.counted:
             wanted = frame_indices
             frames = enumerate(container.decode(stream))
