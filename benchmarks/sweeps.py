@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from benchmarks.peers import peers
 from benchmarks.stock import Stock
 from benchmarks.timing import Row, cold_cache, compared, complete, timed, writing_all_tokens
 from stg.data.load import load_dataset
@@ -91,6 +92,7 @@ def sweep() -> Iterator[Row]:
     yield compared(
         "sweep-batched", f"stock generate, batch {best} (scaled)", loop_s * shares[best], stg_s
     )
+    yield from peers(by_shots, stg_s)
 
 
 def shared_video() -> Iterator[Row]:
