@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import torch
 
-from benchmarks import decoding, gram, sweeps
+from benchmarks import decoding, gram, interfaces, sweeps
 from stg.data.files import write_csv
 
 CASES = {
@@ -15,6 +15,8 @@ CASES = {
     "gram": gram.speed,
     "frames": decoding.frames,
     "gram-memory": gram.memory,
+    "score": interfaces.scoring,
+    "explorer": interfaces.explorer,
     "gpu": gram.on_gpu,
     "same-answers": sweeps.same_answers,
 }

@@ -9,9 +9,10 @@ from stg import InputError, Interval, Method, Prediction, Predictor, Tube
 from stg.data.types import KNOWSHOW_TASKS, TUBE_TASKS
 from stg.methods.base import Answer
 from stg.methods.spans import best_run
+from stg.models.card import describe
 from stg.models.request import Completion, VideoPart
 from stg.runs import runner, work
-from tests.helpers import DEMO, DEMO_KNOWSHOW, edit_row, small_dataset
+from tests.helpers import DEMO, DEMO_KNOWSHOW, edit_row, engine_for, small_dataset
 
 SMALL = {"frames": 2, "example_frames": 2, "long_side": 56, "device": "cpu", "retrieval": "listed"}
 
@@ -164,3 +165,36 @@ def test_exemplar_finds_the_action_not_mere_presence():
 def test_exemplar_on_real_footage(reference):
     run = stg.run(f"clips:{reference}/data/mouse/dataset.jsonl", "svg", "exemplar", shots=2)
     assert run.per_sample.siou.mean() >= 0.75
+
+
+@pytest.mark.slow
+def test_lora_lowers_the_real_models_held_out_loss():
+    import torch
+
+    from stg.models.local.training import answer_loss
+
+    data, lora = (
+        stg.load_dataset(DEMO, "tvg"),
+        stg.make_method("lora", frames=2, long_side=128, epochs=1),
+    )
+    card, losses = describe(lora.model_settings()), []
+    for adapter in (None, str(lora.adapter_folder(data.train[::3]))):
+        writer = engine_for(lora.model, adapter=adapter).writer
+        with torch.no_grad():
+            losses.append(
+                np.mean(
+                    [answer_loss(writer, lora.demonstration(card, x, None)) for x in data.test[::3]]
+                )
+            )
+    print(losses)
+    assert losses[1] < 0.8 * losses[0]
+
+
+@pytest.mark.slow
+def test_a_real_know_show_question_gets_evidence(reference):
+    spec, videos = f"knowshow:{reference}/data/know-show", reference / "data/charades-sta/videos"
+    run = stg.run(spec, "tgr", "gram", videos=videos, reasoning_tokens=96, **{"gram.tokens": 32})
+    ((id_, result),) = run.results.items()
+    print(result.answer.reply)
+    assert "223" in id_ and run.per_sample.status[0] == "ok"
+    assert len(result.answer.details["gram"]["steps"][0]["regions_xyxy"]) == 32
