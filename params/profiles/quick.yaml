@@ -1,6 +1,6 @@
 # Generated data and a 256M model, sized for two CPU cores.
 all:
-  anyground: demo:anyground,test_videos=10,train_videos=4
+  anyground: demo:anyground,test_videos=11,train_videos=4
   models: [HuggingFaceTB/SmolVLM2-256M-Video-Instruct]
   settings: {max_boxes: 2, reasoning_tokens: 32}
   gram: {tokens: 16}
@@ -8,16 +8,16 @@ all:
   video_limit: 1
   cheap_limit: 40
 main:
-  settings: &small {frames: 6, example_frames: 2, long_side: 192}
+  settings: &small {frames: 6, example_frames: 1, long_side: 192}
   limit: 40
   video_limit: 2
 shots:
   settings: *small
   operators:
-    exemplar: &exemplar {method: exemplar, shots: 2, long_side: 280}
+    exemplar: &exemplar {method: exemplar, shots: 2, long_side: 224}
 retrieval:
   settings: *small
-  tasks: [svg, stvg]
+  tasks: [stvg]
   operators: {exemplar: *exemplar}
 sensitivity:
   settings: *small
@@ -25,9 +25,10 @@ sensitivity:
   video_limit: 2
   cheap_limit: null
   operators:
-    exemplar: {method: exemplar, shots: 2, long_side: 280, tasks: [tvg, stvg]}
+    exemplar: {method: exemplar, shots: 2, long_side: 224, tasks: [tvg, stvg]}
 operators:
   settings: *small
+  video_limit: null  # so that its queries are among the cheap operators'
   operators:
     prompt 0-shot: {method: prompt}
     prompt 2-shot: {method: prompt, shots: 2}
@@ -46,10 +47,9 @@ styles: *pooled
 resolution:
   pooled: true
   limit: 2
-  video_limit: 2
   values: [128, 256, 384, 512]  # SmolVLM2 takes multiples of 64
   gram: {tokens: 8}  # a quarter of the video's tokens at 128
-  operator_values: [168, 280]
+  operator_values: [168, 224]
 frames:
   pooled: true
   limit: 2

@@ -34,7 +34,8 @@ def chart(title: str, panels: Sequence[Panel]) -> Figure:
     """Published panels stand apart, on grey, with a legend of their own."""
     groups = [[x for x in panels if x.published == flag] for flag in (False, True)]
     groups = [group for group in groups if group]
-    shapes = [(math.ceil(len(x) / _COLUMNS), min(len(x), _COLUMNS)) for x in groups]
+    row_counts = [math.ceil(len(x) / _COLUMNS) for x in groups]
+    shapes = [(n, math.ceil(len(x) / n)) for x, n in zip(groups, row_counts, strict=True)]
     beside = len(panels) <= _COLUMNS
     columns = max(2, len(panels) if beside else max(shape[1] for shape in shapes))
     spans = [len(x) * columns / len(panels) if beside else columns for x in groups]
@@ -74,7 +75,7 @@ def caption(table: pd.DataFrame) -> str:
     notes = ["Synthetic demo, not comparable with a paper's data"] * ("True" in listed("synthetic"))
     notes += ["Bars: 95% intervals, resampled by video"] * bool(listed("low"))
     notes += [f"Protocol: {', '.join(x)}" for x in [listed("protocol")] if x]
-    notes += [f"Coverage: {', '.join(x)} queries" for x in [listed("coverage")] if x]
+    notes += [f"Coverage: {', '.join(x)} queries of each task" for x in [listed("coverage")] if x]
     failed = [x for x in ("unreadable", "error", "missing") if x in table and table[x].sum()]
     notes += [f"Counted as misses: some answers are {' or '.join(failed)} (see the CSV)"] * bool(
         failed
@@ -99,6 +100,10 @@ def _draw_group(part: SubFigure, panels: list[Panel], shape: tuple[int, int], sp
     axes = part.subplots(*shape, squeeze=False).ravel()
     for ax, panel in zip(axes, panels, strict=False):
         _draw_panel(ax, panel, looks)
+    for y in {x.y for x in panels if not x.log}:  # one measure has one scale
+        alike = [ax for ax, panel in zip(axes, panels, strict=False) if panel.y == y]
+        for ax in alike:
+            ax.set_ylim(top=max(other.get_ylim()[1] for other in alike))
     for ax in axes[len(panels) :]:
         ax.set_visible(False)
     if panels[0].published:
@@ -122,13 +127,13 @@ def _draw_panel(ax: Axes, panel: Panel, looks: dict[str, dict]) -> None:
     table = panel.table.reindex(columns=[panel.x, "method", "value", "low", "high", "prior"])
     levels = list(panel.table[panel.x].drop_duplicates().pipe(_in_order))
     series = list(table.groupby("method", sort=False))
-    step = min(0.2, (0.3 if panel.joined else 0.8) / max(1, len(series)))
+    step = min(0.12, (0.3 if panel.joined else 0.8) / max(1, len(series)))
     for index, (name, rows) in enumerate(series):
         x = np.array([levels.index(level) for level in rows[panel.x]], float)
         rows, x = rows.iloc[np.argsort(x)], np.sort(x) + (index - (len(series) - 1) / 2) * step
         ax.vlines(x, rows.low, rows.high, color=looks[name]["color"], lw=1, alpha=0.7)
         ax.plot(x, rows.value, ls="-" if panel.joined else "", lw=1.2, clip_on=False, **looks[name])
-        ax.hlines(rows.prior, x - 0.09, x + 0.09, color=GREY, lw=1.5, zorder=1.5, clip_on=False)
+        ax.hlines(rows.prior, x - 0.06, x + 0.06, color=GREY, lw=1.5, zorder=1.5, clip_on=False)
     names = [
         textwrap.fill(
             str(x).replace("_", " "), 48 // max(1, len(levels)) + 3, break_long_words=False

@@ -121,7 +121,7 @@ def evidence_sheet(
         chosen = dict(list(evidence_by_time(step).items())[:4])
         tiles = [
             (
-                f"{t:.1f} s: {len(chosen[t])} tokens",
+                f"{t:.1f} s: {len(chosen[t])} of {len(step['times_s'])} tokens",
                 draw_boxes(x, overlay.clip, {EVIDENCE: chosen[t]}),
             )
             for t, x in overlay.frames(sorted(chosen), _SHEET_PX)

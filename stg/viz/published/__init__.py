@@ -33,5 +33,6 @@ def knowshow_panel(table: int, iou: float = 0.25) -> Panel:
 def anyground_panel() -> Panel:
     rows = pd.read_csv(_HERE / "anyground.csv")
     rows = rows.assign(method=rows.model, value=rows["vIoU@0.3"])[["method", "domain", "value"]]
+    rows = rows.sort_values("domain", kind="stable")
     title = "AnyGroundBench STVG, as quoted by a co-author"
     return Panel(rows, "domain", title, "vIoU@0.3 (%)", published=True)
