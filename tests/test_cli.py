@@ -48,7 +48,8 @@ def test_a_fault_in_the_input_is_one_message(tmp_path, row, told):
 
 
 def test_scoring_and_plotting_import_no_torch():
-    code = f"import sys, stg, stg.experiments, stg.viz.widgets; stg.run({DEMO!r}, 'svg', 'prior').summary; sys.exit('torch' in sys.modules)"
+    code = "import sys, stg, stg.experiments, stg.viz.widgets\n"
+    code += f"stg.run({DEMO!r}, 'svg', 'prior').summary; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

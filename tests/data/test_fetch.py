@@ -25,7 +25,7 @@ def host(monkeypatch):
         monkeypatch.setitem(fetch.SHA256_1_1, task, hashlib.sha256(files[name]).hexdigest())
 
     class Host(BaseHTTPRequestHandler):
-        sent, spoilt = [], set()  # noqa: RUF012
+        sent, spoilt = [], set()
 
         def do_HEAD(self):
             path = unquote(urlparse(self.path).path)

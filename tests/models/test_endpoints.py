@@ -49,7 +49,7 @@ def mock(request, tmp_path, cold_cache, monkeypatch):
     monkeypatch.setenv(f"{maker.upper()}_API_KEY", KEY)
 
     class Mock(BaseHTTPRequestHandler):
-        script, heard = [], []  # noqa: RUF012
+        script, heard = [], []
 
         def do_POST(self):
             self.heard.append(

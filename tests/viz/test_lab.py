@@ -53,7 +53,8 @@ def lab(tmp_path_factory):
                 page = browser.new_page(viewport={"width": 1500, "height": 1500})
                 page.goto(f"http://127.0.0.1:{port}/doc/tree/notebooks/{name}.ipynb?token={token}")
                 page.wait_for_function(
-                    "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'",
+                    "window.jupyterapp?.shell.currentWidget?.sessionContext?.session"
+                    "?.kernel?.status == 'idle'",
                     timeout=90_000,
                 )
                 page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
