@@ -42,7 +42,7 @@ def peers(by_shots: Sequence[Sequence[Request]], stg_s: float) -> Iterator[Row]:
                 [_turn(x, Path(folder)) for x in request.messages] for request in by_shots[2][::12]
             ]
             script = Path(__file__).with_name("lmms_eval_side.py")
-            command = [python, script, checkpoint_folder(QUICK_MODEL), json.dumps(chats)]
+            command: list[Any] = [python, script, checkpoint_folder(QUICK_MODEL), json.dumps(chats)]
             each_s = float(subprocess.check_output(command, text=True).split()[-1]) / len(chats)
         total_s = each_s * count * len(by_shots)
         yield compared("sweep-lmms-eval", "lmms-eval (2 of 120 prompts, scaled)", total_s, stg_s)
