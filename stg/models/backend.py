@@ -9,7 +9,7 @@ from stg.models.request import Backend
 from stg.models.settings import ModelSettings
 
 _SMALL_BYTES = 1.5e9  # such a model fits anywhere, so torch need not be imported to ask
-_loaded: dict[str, Backend] = {}
+_loaded: dict[tuple[ModelSettings, str], Backend] = {}
 
 
 def open_backend(settings: ModelSettings) -> Backend:
@@ -29,7 +29,7 @@ def open_backend(settings: ModelSettings) -> Backend:
     from stg.models.local.engine import Engine
     from stg.models.local.network import load_network
 
-    if (key := f"{settings!r} {card.identity}") not in _loaded:
+    if (key := (settings, str(card.identity))) not in _loaded:
         unload()
         _loaded[key] = Engine(load_network(settings), settings.batch_size)
     return _loaded[key]
