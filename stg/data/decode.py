@@ -66,6 +66,7 @@ def _sparse_frames(
     # By display time, so that the leading frames of an open GOP start from the key before it.
     starts = keys[np.maximum(np.searchsorted(pts[keys], pts[packets], "right") - 1, 0)]
     needed = np.zeros(len(pts) + 2, bool)  # padded by one on each side
+    needed[1] = True  # it names the encoder, whose known bugs the decoder works around
     for start, end in zip(starts, packets, strict=True):
         needed[start + 1 : end + 2] = True
     runs = np.flatnonzero(np.diff(needed)).reshape(-1, 2)
@@ -108,5 +109,6 @@ def decode_decord(
     if reason := next((reason for reason, holds in refusals.items() if holds), None):
         raise InputError(f"decord would misread {path}: {reason}. Set decoder=pyav.")
     reader = decord.VideoReader(str(path), width=size_wh[0], height=size_wh[1])
+    reader.next()  # as above, the first packet must be seen before a seek
     for index in frame_indices:
         yield reader[int(index)].asnumpy()

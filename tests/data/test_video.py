@@ -121,3 +121,16 @@ def test_a_broken_video_is_named(tmp_path, write, cause):
     write(path := tmp_path / "broken.mp4")
     with pytest.raises(InputError, match=rf"broken\.mp4.*{cause}"):
         frame_times(Clip(path), count=4)
+
+
+@pytest.mark.parametrize("decoder", ["pyav", "decord"])
+def test_a_late_frame_of_an_old_encoder_is_the_one_that_a_player_shows(reference, decoder):
+    """Old x264 wrote 4:4:4 wrongly, and only the first packet says that it was the encoder."""
+    if decoder == "decord":
+        pytest.importorskip("decord")
+    clip, indices = Clip(reference / "data/mouse/unlabelled.mp4"), [400, 900]
+    with av.open(clip.path) as container:
+        shown = zip(range(901), container.decode(video=0), strict=False)
+        played = [frame.to_ndarray(format="rgb24") for i, frame in shown if i in indices]
+    read = list(read_frames(clip, frame_times(clip)[indices], clip.size_wh, decoder))
+    assert np.abs(np.array(read, float) - played).mean() < 2
