@@ -70,7 +70,11 @@ class Overlay:
         spans = [
             x for x in self.predicted_spans + self.true_spans if x.start_s < self.clip.duration_s
         ]
-        window = Interval(float(np.min(spans)), float(np.max(spans))) if spans else None
+        window = None
+        if spans:  # the frame on show at a span's start began before it, and has no box
+            start_s, end_s = float(np.min(spans)), float(np.max(spans))
+            last_s = min(end_s, self.clip.duration_s - 1 / self.clip.fps)
+            window = Interval(max(start_s, min(start_s + 0.99 / self.clip.fps, last_s)), end_s)
         frames = self.frames(frame_times(self.clip, count=count, window=window), _SHEET_PX)
         tiles = [(f"{time_s:.2f} s", picture) for time_s, picture in frames]
         return _sheet(title, [("", tiles[i : i + 4]) for i in range(0, len(tiles), 4)])

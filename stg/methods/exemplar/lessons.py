@@ -15,7 +15,7 @@ from stg.data.types import Floats, Interval, Sample, Tube, TubeTruth
 from stg.data.video import frame_times
 from stg.methods.exemplar.extent import extent_lesson
 from stg.methods.exemplar.features import Eyes
-from stg.methods.exemplar.tracks import best_track
+from stg.methods.exemplar.tracks import best_track, move_costs
 from stg.methods.exemplar.when import describe_tracks
 from stg.methods.exemplar.where import Spotter, patch_lesson
 from stg.methods.fingerprint import module_digest
@@ -86,7 +86,8 @@ def when_lesson(sample: Sample, eyes: Eyes, fps: float, motion_fps: float) -> Le
         labels = rescale(target_tube(sample).at(seen_s), clip.size_wh, (1, 1))
         near = (seen_s > start_s - 1 / fps) & (seen_s < end_s + 1 / fps)
         pull = _ANCHOR * box_iou(sightings.boxes_xyxy, labels[:, None]) * near[:, None]
-        track = best_track(seen_s, sightings.boxes_xyxy, sightings.scores + pull)
+        costs = move_costs(seen_s, sightings.boxes_xyxy, sightings.scores)
+        track = best_track(costs, sightings.scores + pull)
         (described,) = describe_tracks(clip, seen_s, sightings, [track], times_s, eyes.decoder)
         inside = (times_s >= start_s - 0.5 / motion_fps) & (times_s <= end_s + 0.5 / motion_fps)
         inside[np.abs(times_s - (start_s + end_s) / 2).argmin()] = True
