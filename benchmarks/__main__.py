@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import torch
 
-from benchmarks import decoding, gram, interfaces, sweeps
+from benchmarks import accuracy, decoding, gram, interfaces, sweeps
 from stg.data.files import write_csv
 
 CASES = {
@@ -18,11 +18,12 @@ CASES = {
     "score": interfaces.scoring,
     "explorer": interfaces.explorer,
     "gpu": gram.on_gpu,
-    "same-answers": sweeps.same_answers,
 }
+ON_REQUEST = {"same-answers": sweeps.same_answers, "accuracy": accuracy.accuracy}
 
 if __name__ == "__main__":
-    usual = [x for x in CASES if x != "same-answers" and (x != "gpu" or torch.cuda.is_available())]
+    usual = [x for x in CASES if x != "gpu" or torch.cuda.is_available()]
+    CASES |= ON_REQUEST
     if unknown := set(sys.argv[1:]) - CASES.keys():
         sys.exit(f"There is no case {unknown.pop()}. Choose from {', '.join(CASES)}.")
     rows = []
