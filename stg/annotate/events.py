@@ -1,5 +1,6 @@
 """Reads a table of events as people type it in a spreadsheet."""
 
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,18 +19,23 @@ _NAMES = {
 _ALIASES = {alias: name for name, aliases in _NAMES.items() for alias in aliases}
 
 
+def _videos_by_name(folder: Path) -> dict[str, set[Path]]:
+    by_name: dict[str, set[Path]] = {}
+    for path in list_videos(folder):
+        for name in (path.relative_to(folder).as_posix(), path.name, path.stem):
+            by_name.setdefault(name.casefold(), set()).add(path)
+    return by_name
+
+
 def read_events(table: Path, videos: Path) -> list[dict[str, Any]]:
     """A video is named by its path, its file name or its stem, in any letter case."""
-    by_name: dict[str, set[Path]] = {}
-    for path in list_videos(videos):
-        for name in (path.relative_to(videos).as_posix(), path.name, path.stem):
-            by_name.setdefault(name.casefold(), set()).add(path)
+    by_name = cache(partial(_videos_by_name, videos))  # a table of whole paths needs no folder
     events, splits = [], dict[Path, str]()
     for place, cells in read_table(table, list(_NAMES), _ALIASES):
         given = {name: cells[name] for name in (*_NAMES, "split", "domain") if cells.get(name)}
         record = validated(ClipRecord, {"id": "", **given}, place)
         direct, name = videos / record.video.replace("\\", "/"), record.video.replace("\\", "/")
-        found = {direct} if direct.is_file() else by_name.get(name.casefold(), set())
+        found = {direct} if direct.is_file() else by_name().get(name.casefold(), set())
         if len(found) != 1:
             fault = (
                 f"fits {len(found)} files; give its folder too" if found else f"is not in {videos}"

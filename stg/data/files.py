@@ -85,7 +85,9 @@ def read_table(
     raise InputError(f"{path} needs a header row with the columns {', '.join(required)}.")
 
 
-_SECONDS = re.compile(r"(-?)((?:\d+:){0,2})(\d+(?:[.,]\d*)?|\.\d+)\s*(?:s|secs?|seconds?)?", re.I)
+_SECONDS = re.compile(
+    r"(-?)((?:\d+:){0,2})((?:\d+(?:[.,]\d*)?|\.\d+)(?:e[+-]?\d\d?)?)\s*(?:s|secs?|seconds?)?", re.I
+)
 
 
 def parse_seconds(value: object) -> float:

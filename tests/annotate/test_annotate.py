@@ -110,6 +110,14 @@ def test_an_event_table_as_people_type_it(tmp_path, text):
     assert (sample.query.text, sample.truth.interval) == ("=le rongeur", (0.5, 2))
 
 
+def test_a_table_of_whole_paths_may_lie_anywhere(tmp_path):
+    write_video(tmp_path / "a.mp4", count=16)
+    (table := tmp_path / "sheets" / "events.csv").parent.mkdir()
+    table.write_text(f"video,start,end,query\n{tmp_path}/a.mp4,0,1,x")
+    annotate(table, tmp_path / "d.jsonl", auto=False)
+    assert len(stg.load_dataset(f"clips:{tmp_path}/d.jsonl", "tvg").train) == 1
+
+
 @pytest.mark.parametrize(
     ("row", "told"), [("b,0,1,x", "'b'"), ("a,2,1,x", "swap"), ("a,90,95,x", "lasts")]
 )

@@ -11,7 +11,15 @@ from tests.helpers import clip_row, small_dataset, write_lines
 
 @pytest.mark.parametrize(
     ("value", "seconds"),
-    [(7, 7), ("7.5", 7.5), ("7,5 s", 7.5), ("01:07.5", 67.5), ("1:00:07", 3607), (" 3sec", 3)],
+    [
+        (7, 7),
+        ("7.5", 7.5),
+        ("7,5 s", 7.5),
+        ("01:07.5", 67.5),
+        ("1:00:07", 3607),
+        (" 3sec", 3),
+        ("1.5E+01", 15),
+    ],
 )
 def test_times_as_people_type_them(value, seconds):
     assert parse_seconds(value) == seconds
