@@ -6,6 +6,7 @@ import time
 from types import SimpleNamespace
 
 from lmms_eval.models.chat.huggingface import Huggingface
+from PIL import Image
 
 if __name__ == "__main__":
     chats = json.loads(sys.argv[2])
@@ -13,6 +14,11 @@ if __name__ == "__main__":
     model.model.float()
     processor, model.task_dict = model.processor, {"sweep": {"test": chats}}
     processor.image_processor.do_image_splitting = False  # else each frame becomes 17 tiles
+    # torchvision's PNG reader fails beside lmms-eval's libraries.
+    fetch = processor.image_processor.fetch_images
+    processor.image_processor.fetch_images = lambda x: (
+        Image.open(x) if isinstance(x, str) else fetch(x)
+    )
     # It passes empty lists for the media that a prompt lacks, which this processor refuses.
     model.processor = type("Processor", (), {
         "__call__": lambda _, **x: processor(**{k: v for k, v in x.items() if v}),
