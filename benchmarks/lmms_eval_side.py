@@ -7,11 +7,13 @@ from types import SimpleNamespace
 
 from lmms_eval.models.chat.huggingface import Huggingface
 from PIL import Image
+from transformers import AutoModelForImageTextToText
 
 if __name__ == "__main__":
     chats = json.loads(sys.argv[2])
     model = Huggingface(sys.argv[1], device="cpu", device_map="cpu", attn_implementation="sdpa")
-    model.model.float()
+    # It loads this family without its language head.
+    model._model = AutoModelForImageTextToText.from_pretrained(sys.argv[1], dtype="float32").eval()
     processor, model.task_dict = model.processor, {"sweep": {"test": chats}}
     processor.image_processor.do_image_splitting = False  # else each frame becomes 17 tiles
     # torchvision's PNG reader fails beside lmms-eval's libraries.
