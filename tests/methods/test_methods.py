@@ -152,11 +152,9 @@ def test_lora_learns_four_samples_through_the_whole_pipeline(tmp_path, checkpoin
 
 @pytest.mark.slow
 def test_exemplar_finds_the_action_not_mere_presence():
-    spec, small = "demo:anyground,test_videos=1,train_videos=3", {"long_side": 280}
-    folder = stg.load_dataset(spec, "stvg").test[0].query.clip.path.parents[2]
+    spec = "demo:anyground,test_videos=1,train_videos=3"
     action, visible = (
-        stg.run(f"anyground:{folder}", "stvg", "exemplar", timing=x, **small)
-        for x in ("action", "visible")
+        stg.run(spec, "stvg", "exemplar", timing=x, long_side=280) for x in ("action", "visible")
     )
     assert action.per_sample.viou.mean() > max(0.25, 2 * visible.per_sample.viou.mean())
 
