@@ -12,6 +12,7 @@ main:
   limit: 40
   video_limit: 2
 shots:
+  shots: [0, 1, 2, 4]
   settings: *small
   operators:
     exemplar: &exemplar {method: exemplar, shots: 2, long_side: 224}
@@ -47,13 +48,13 @@ styles: *pooled
 resolution:
   pooled: true
   limit: 2
-  values: [128, 256, 384, 512]  # SmolVLM2 takes multiples of 64
+  values: [128, 192, 256]  # SmolVLM2 takes multiples of 64
   gram: {tokens: 8}  # a quarter of the video's tokens at 128
   operator_values: [168, 224]
 frames:
   pooled: true
   limit: 2
   video_limit: 2
-  values: [4, 8, 12]
+  values: [2, 4, 8]
   operators: {exemplar: *exemplar}
   operator_values: [14, 28]
